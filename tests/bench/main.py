@@ -1,13 +1,11 @@
-"""Measures Ulak's functions and command on this machine. docs/performance.md explains each part."""
+"""Measures Ulak's functions and command on this machine. docs/concepts/performance.md explains each part."""
 
 import argparse
 import asyncio
 import json
 import os
-import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +17,13 @@ import hosts
 import limits
 import load
 import neighbours
+import released
 import shaping
 
 import functions
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ulak"
-RELEASED_COMMIT = "fbce859"  # Release 0.2.0.
 OF_FUNCTIONS = ["endpoint", "costs", "functions", "shaping", "limits"]
 PARTS = [*OF_FUNCTIONS, "local", "order", "rate", "isolation", "bursts", "backlog"]
 
@@ -53,28 +50,14 @@ def options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def cargo(folder: Path, *arguments: str, target: Path = TARGET) -> None:
-    env = os.environ | {"CARGO_TARGET_DIR": str(target)}
+def cargo(folder: Path, *arguments: str) -> None:
+    env = os.environ | {"CARGO_TARGET_DIR": str(TARGET)}
     subprocess.run(["cargo", *arguments], cwd=folder, env=env, stdout=sys.stderr, check=True)
 
 
 def build_ulak() -> Path:
     cargo(ROOT, "build", "--release", "--package", "ulak")
     return TARGET / "release/ulak"
-
-
-def build_released() -> Path:
-    """Builds it once, from this repository's history, and keeps only the command."""
-    kept = CACHE / f"released/{RELEASED_COMMIT}/ulak"
-    if not kept.exists():
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=kept.parent) as name:
-            source = Path(name)
-            subprocess.run(["git", "archive", "--output", source / "all.tar", RELEASED_COMMIT], cwd=ROOT, check=True)
-            shutil.unpack_archive(source / "all.tar", source)
-            cargo(source, "build", "--release", "--locked", "--package", "ulak", target=source / "target")
-            (source / "target/release/ulak").rename(kept)
-    return kept
 
 
 def build_functions() -> Path:
@@ -106,8 +89,8 @@ def main() -> None:
                     figures |= limits.run(stack)
                 figures |= neighbours.run(stack, chosen.unbounded or neighbours.KINDS)
     if "local" in parts:
-        released = (chosen.released or build_released()).resolve()
-        figures |= asyncio.run(bursts.against_the_release(ulak, released, chosen.runs, chosen.published))
+        previous = (chosen.released or released.command()).resolve()
+        figures |= asyncio.run(bursts.against_the_release(ulak, previous, chosen.runs, chosen.published))
     if "order" in parts:
         figures |= asyncio.run(bursts.order(ulak, chosen.runs))
     if "rate" in parts:
