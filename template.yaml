@@ -3,7 +3,7 @@ Transform: AWS::Serverless-2016-10-31
 Description: Ulak, a webhook gateway that receives providers' webhooks and sends your own
 
 # No resource has a fixed name and no output is exported, so several stacks can share a Region and this template can be nested.
-# docs/deploy.md explains the parameters and outputs; docs/operate.md has an entry for each alarm.
+# docs/reference/stack.md explains the parameters and outputs; docs/reference/operate.md has an entry for each alarm.
 
 Parameters:
   AlarmEmail:
@@ -13,7 +13,7 @@ Parameters:
     AllowedPattern: ^$|^[^@\s]+@[^@\s]+$
     ConstraintDescription: must be one email address
   NoticeEmail:
-    Description: Address for notices about single endpoints and events, which need nobody woken
+    Description: Address for notices about single endpoints and events, which are not urgent
     Type: String
     Default: ""
     AllowedPattern: ^$|^[^@\s]+@[^@\s]+$
@@ -2702,7 +2702,7 @@ Resources:
   InboxDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The processor kept failing on a message. See InboxDeadLettersAlarm in docs/operate.md.
+      AlarmDescription: The processor kept failing on a message. See InboxDeadLettersAlarm in docs/reference/operate.md.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt InboxDeadLetters.QueueName}]
@@ -2717,7 +2717,7 @@ Resources:
   DeliveryDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The deliverer kept failing on a message. See DeliveryDeadLettersAlarm in docs/operate.md.
+      AlarmDescription: The deliverer kept failing on a message. See DeliveryDeadLettersAlarm in docs/reference/operate.md.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt DeliveryDeadLetters.QueueName}]
@@ -2732,7 +2732,7 @@ Resources:
   JobDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The worker kept failing on a message. See JobDeadLettersAlarm in docs/operate.md.
+      AlarmDescription: The worker kept failing on a message. See JobDeadLettersAlarm in docs/reference/operate.md.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt JobDeadLetters.QueueName}]
@@ -2747,7 +2747,7 @@ Resources:
   StreamDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The dispatcher kept failing to queue outbox rows. See StreamDeadLettersAlarm in docs/operate.md.
+      AlarmDescription: The dispatcher kept failing to queue outbox rows. See StreamDeadLettersAlarm in docs/reference/operate.md.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt StreamDeadLetters.QueueName}]
@@ -2762,7 +2762,7 @@ Resources:
   AppDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Your app kept failing on an event. See AppDeadLettersAlarm in docs/operate.md.
+      AlarmDescription: Your app kept failing on an event. See AppDeadLettersAlarm in docs/reference/operate.md.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt AppDeadLetters.QueueName}]
@@ -2777,7 +2777,7 @@ Resources:
   AppQueueAgeAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: An event has waited an hour for your app. See AppQueueAgeAlarm in docs/operate.md.
+      AlarmDescription: An event has waited an hour for your app. See AppQueueAgeAlarm in docs/reference/operate.md.
       Namespace: AWS/SQS
       MetricName: ApproximateAgeOfOldestMessage
       Dimensions: [{Name: QueueName, Value: !GetAtt AppQueue.QueueName}]
@@ -2793,7 +2793,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: HasPublishQueue
     Properties:
-      AlarmDescription: Events from the publish queue are not published. See PublishDeadLettersAlarm in docs/operate.md.
+      AlarmDescription: Events from the publish queue are not published. See PublishDeadLettersAlarm in docs/reference/operate.md.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt PublishDeadLetters.QueueName}]
@@ -2809,7 +2809,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: HasPublishQueue
     Properties:
-      AlarmDescription: An event has waited half an hour in the publish queue. See PublishQueueAgeAlarm in docs/operate.md.
+      AlarmDescription: An event has waited half an hour in the publish queue. See PublishQueueAgeAlarm in docs/reference/operate.md.
       Namespace: AWS/SQS
       MetricName: ApproximateAgeOfOldestMessage
       Dimensions: [{Name: QueueName, Value: !GetAtt PublishQueue.QueueName}]
@@ -2824,7 +2824,7 @@ Resources:
   StreamAgeAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The dispatcher is five minutes behind the outbox. See StreamAgeAlarm in docs/operate.md.
+      AlarmDescription: The dispatcher is five minutes behind the outbox. See StreamAgeAlarm in docs/reference/operate.md.
       Namespace: AWS/Lambda
       MetricName: IteratorAge
       Dimensions: [{Name: FunctionName, Value: !Ref DispatcherFunction}]
@@ -2839,7 +2839,7 @@ Resources:
   OverdueAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Work is more than five minutes late. See OverdueAlarm in docs/operate.md.
+      AlarmDescription: Work is more than five minutes late. See OverdueAlarm in docs/reference/operate.md.
       Namespace: Ulak
       MetricName: Overdue
       Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
@@ -2854,7 +2854,7 @@ Resources:
   SetAsideAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: An event could not be published, and was set aside. See SetAsideAlarm in docs/operate.md.
+      AlarmDescription: An event could not be published, and was set aside. See SetAsideAlarm in docs/reference/operate.md.
       Namespace: Ulak
       MetricName: SetAside
       Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
@@ -2869,7 +2869,7 @@ Resources:
   SilentSweeperAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: No sweep has finished for ten minutes. See SilentSweeperAlarm in docs/operate.md.
+      AlarmDescription: No sweep has finished for ten minutes. See SilentSweeperAlarm in docs/reference/operate.md.
       Namespace: Ulak
       MetricName: Sweeps
       Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
@@ -2884,7 +2884,7 @@ Resources:
   ReceiverErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The receiver is answering providers with 503. See ReceiverErrorsAlarm in docs/operate.md.
+      AlarmDescription: The receiver is answering providers with 503. See ReceiverErrorsAlarm in docs/reference/operate.md.
       Namespace: Ulak
       MetricName: ReceiverErrors
       Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
@@ -2900,7 +2900,7 @@ Resources:
   ReceiverCrashesAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The receiver is crashing or timing out. See ReceiverCrashesAlarm in docs/operate.md.
+      AlarmDescription: The receiver is crashing or timing out. See ReceiverCrashesAlarm in docs/reference/operate.md.
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions: [{Name: FunctionName, Value: !Ref ReceiverFunction}]
@@ -2915,7 +2915,7 @@ Resources:
   ReceiverThrottledAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Lambda has no concurrency left for the receiver. See ReceiverThrottledAlarm in docs/operate.md.
+      AlarmDescription: Lambda has no concurrency left for the receiver. See ReceiverThrottledAlarm in docs/reference/operate.md.
       Namespace: AWS/Lambda
       MetricName: Throttles
       Dimensions: [{Name: FunctionName, Value: !Ref ReceiverFunction}]
@@ -2931,7 +2931,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: LogsIngest
     Properties:
-      AlarmDescription: API Gateway is turning webhooks away. See TurnedAwayAlarm in docs/operate.md.
+      AlarmDescription: API Gateway is turning webhooks away. See TurnedAwayAlarm in docs/reference/operate.md.
       Namespace: !Sub Ulak/${AWS::StackName}
       MetricName: TurnedAway
       Statistic: Sum
@@ -2946,7 +2946,7 @@ Resources:
   IngestNearLimitAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Webhooks arrive at nearly IngestRateLimit. See IngestNearLimitAlarm in docs/operate.md.
+      AlarmDescription: Webhooks arrive at nearly IngestRateLimit. See IngestNearLimitAlarm in docs/reference/operate.md.
       Namespace: AWS/ApiGateway
       MetricName: Count
       Dimensions: [{Name: ApiId, Value: !Ref IngestApi}]
@@ -2962,7 +2962,7 @@ Resources:
   TableThrottledAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The table throttled a write. See TableThrottledAlarm in docs/operate.md.
+      AlarmDescription: The table throttled a write. See TableThrottledAlarm in docs/reference/operate.md.
       Namespace: AWS/DynamoDB
       MetricName: WriteThrottleEvents
       Dimensions: [{Name: TableName, Value: !If [MakesTable, !Ref Table, !Ref KeptTableName]}]
@@ -2977,7 +2977,7 @@ Resources:
   OutboxThrottledAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The outbox throttled a write. See TableThrottledAlarm in docs/operate.md.
+      AlarmDescription: The outbox throttled a write. See TableThrottledAlarm in docs/reference/operate.md.
       Namespace: AWS/DynamoDB
       MetricName: WriteThrottleEvents
       Dimensions: [{Name: TableName, Value: !If [MakesOutbox, !Ref OutboxTable, !Ref KeptOutboxTableName]}]
@@ -2992,7 +2992,7 @@ Resources:
   Index1ThrottledAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The index ix1 throttled a write. See TableThrottledAlarm in docs/operate.md.
+      AlarmDescription: The index ix1 throttled a write. See TableThrottledAlarm in docs/reference/operate.md.
       Namespace: AWS/DynamoDB
       MetricName: WriteThrottleEvents
       Dimensions: [{Name: TableName, Value: !If [MakesTable, !Ref Table, !Ref KeptTableName]}, {Name: GlobalSecondaryIndexName, Value: ix1}]
@@ -3007,7 +3007,7 @@ Resources:
   Index2ThrottledAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The index ix2 throttled a write. See TableThrottledAlarm in docs/operate.md.
+      AlarmDescription: The index ix2 throttled a write. See TableThrottledAlarm in docs/reference/operate.md.
       Namespace: AWS/DynamoDB
       MetricName: WriteThrottleEvents
       Dimensions: [{Name: TableName, Value: !If [MakesTable, !Ref Table, !Ref KeptTableName]}, {Name: GlobalSecondaryIndexName, Value: ix2}]
@@ -3022,7 +3022,7 @@ Resources:
   Index3ThrottledAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The index ix3 throttled a write. See TableThrottledAlarm in docs/operate.md.
+      AlarmDescription: The index ix3 throttled a write. See TableThrottledAlarm in docs/reference/operate.md.
       Namespace: AWS/DynamoDB
       MetricName: WriteThrottleEvents
       Dimensions: [{Name: TableName, Value: !If [MakesTable, !Ref Table, !Ref KeptTableName]}, {Name: GlobalSecondaryIndexName, Value: ix3}]
@@ -3037,7 +3037,7 @@ Resources:
   Index4ThrottledAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The index ix4 throttled a write. See TableThrottledAlarm in docs/operate.md.
+      AlarmDescription: The index ix4 throttled a write. See TableThrottledAlarm in docs/reference/operate.md.
       Namespace: AWS/DynamoDB
       MetricName: WriteThrottleEvents
       Dimensions: [{Name: TableName, Value: !If [MakesTable, !Ref Table, !Ref KeptTableName]}, {Name: GlobalSecondaryIndexName, Value: ix4}]
@@ -3052,7 +3052,7 @@ Resources:
   Index5ThrottledAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The index ix5 throttled a write. See TableThrottledAlarm in docs/operate.md.
+      AlarmDescription: The index ix5 throttled a write. See TableThrottledAlarm in docs/reference/operate.md.
       Namespace: AWS/DynamoDB
       MetricName: WriteThrottleEvents
       Dimensions: [{Name: TableName, Value: !If [MakesTable, !Ref Table, !Ref KeptTableName]}, {Name: GlobalSecondaryIndexName, Value: ix5}]
@@ -3067,7 +3067,7 @@ Resources:
   Index6ThrottledAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The index ix6 throttled a write. See TableThrottledAlarm in docs/operate.md.
+      AlarmDescription: The index ix6 throttled a write. See TableThrottledAlarm in docs/reference/operate.md.
       Namespace: AWS/DynamoDB
       MetricName: WriteThrottleEvents
       Dimensions: [{Name: TableName, Value: !If [MakesTable, !Ref Table, !Ref KeptTableName]}, {Name: GlobalSecondaryIndexName, Value: ix6}]
@@ -3082,7 +3082,7 @@ Resources:
   RefusalsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Many webhooks are being refused. See RefusalsAlarm in docs/operate.md.
+      AlarmDescription: Many webhooks are being refused. See RefusalsAlarm in docs/reference/operate.md.
       Namespace: Ulak
       MetricName: Refused
       Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
@@ -3097,7 +3097,7 @@ Resources:
   ReconcileErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Reconciliation has failed for three hours. See ReconcileErrorsAlarm in docs/operate.md.
+      AlarmDescription: Reconciliation has failed for three hours. See ReconcileErrorsAlarm in docs/reference/operate.md.
       Namespace: Ulak
       MetricName: ReconcileErrors
       Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]
@@ -3112,7 +3112,7 @@ Resources:
   RotationFailedAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A rotation of the key ring or the API key failed. See RotationFailedAlarm in docs/operate.md.
+      AlarmDescription: A rotation of the key ring or the API key failed. See RotationFailedAlarm in docs/reference/operate.md.
       Namespace: Ulak
       MetricName: RotationFailed
       Dimensions: [{Name: Stack, Value: !Ref "AWS::StackName"}]

@@ -107,9 +107,9 @@ mod tests {
     #[tokio::test]
     async fn a_failed_row_is_reported_by_its_sequence_number_and_removals_are_left_out() {
         let long = "4000000000000000000000000000000000000003";
-        let records = [change("REMOVE", "gone", "1"), change("INSERT", "new", "2"), change("MODIFY", "mended", long)];
+        let records = [change("REMOVE", "gone", "1"), change("INSERT", "new", "2"), change("MODIFY", "fixed", long)];
         let response = rows(from_value(json!({"Records": records})).unwrap(), async |keys| {
-            assert_eq!(keys, ["new", "mended"].map(|id| RowKey { tenant: "acme".into(), id: id.into() }));
+            assert_eq!(keys, ["new", "fixed"].map(|id| RowKey { tenant: "acme".into(), id: id.into() }));
             vec![1]
         });
         let expected = json!({"batchItemFailures": [{"itemIdentifier": long}]});

@@ -1,4 +1,4 @@
-# For steady traffic that never falls below 100 events a second. docs/deploy.md says what each option trades.
+# For steady traffic that never falls below 100 events a second. docs/reference/stack.md says what each option trades.
 AlarmEmail: oncall@example.com
 Capacity: large
 ReceiverReservedConcurrency: 100

@@ -1,4 +1,4 @@
-# Every option that a security review tends to ask for. docs/deploy.md says what each needs from you.
+# Every option that a security review tends to ask for. docs/reference/stack.md says what each needs from you.
 AlarmEmail: oncall@example.com
 LogRetentionDays: 400
 

@@ -14,7 +14,7 @@ def test_an_operator_adds_a_source_mends_its_secret_and_loses_nothing(dev, perso
     person.page.goto(dev.addresses["api_url"] + "/console")
     person.type("API key", "not the key")
     person.enter()
-    person.sees("That is not the API key")
+    person.sees("The API key is wrong")
     person.looks("console-sign-in")
     person.type("API key", dev.addresses["api_key"])
     person.enter()

@@ -101,4 +101,4 @@ def test_a_server_that_hangs_is_given_up(library, api):
     api.answer = lambda _: released.wait() and (503, b"")
     answer = library.call("publish", events=[event("a")], url=api.url, attempts=2, timeout=0.1)
     released.set()
-    assert "(unknown): no reply" in answer["error"]
+    assert "(unknown): no response" in answer["error"]

@@ -351,11 +351,11 @@ def test_every_alarm_pages_and_has_a_runbook_entry():
     for name, alarm in alarms.items():
         assert alarm["AlarmActions"] == [{"Ref": "AlarmTopic"}]
         entry = "TableThrottledAlarm" if alarm["Namespace"] == "AWS/DynamoDB" else name
-        assert f"{entry} in docs/operate.md" in alarm["AlarmDescription"]
+        assert f"{entry} in docs/reference/operate.md" in alarm["AlarmDescription"]
         entries.add(entry)
-    assert set(re.findall(r"^### (\w+Alarm)$", (ROOT / "docs/operate.md").read_text(), re.MULTILINE)) == entries
+    assert set(re.findall(r"^### (\w+Alarm)$", (ROOT / "docs/reference/operate.md").read_text(), re.MULTILINE)) == entries
 
 
 def test_the_manual_explains_every_parameter_and_output():
-    manual = (ROOT / "docs/deploy.md").read_text()
+    manual = (ROOT / "docs/reference/stack.md").read_text()
     assert [name for name in [*TEMPLATE["Parameters"], *TEMPLATE["Outputs"]] if f"`{name}`" not in manual] == []

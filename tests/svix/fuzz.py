@@ -15,7 +15,7 @@ APP = "/api/v1/app/{app_id}"
 
 
 def amended(document: Any) -> Any:
-    """The document with the differences that docs/move-from-svix.md lists, and no others."""
+    """The document with the differences that docs/reference/svix.md lists, and no others."""
 
     def replies(method: str, path: str) -> Any:
         return document["paths"][path][method]["responses"]

@@ -86,7 +86,7 @@ export function toRow(event: Event, { needsSequence = true } = {}): Row {
   check(
     !(webhookUrl && event.tenant === "*"),
     "webhook_url",
-    "cannot go with a broadcast: no one tenant's secret would sign it",
+    "cannot be used in a broadcast, which has no tenant's secret to sign with",
   );
   const subject = text("subject", event.subject, 512);
   const sequence = wholeNumber("sequence", event.sequence, 0, Number.MAX_SAFE_INTEGER);

@@ -10,7 +10,7 @@ export interface PublishOptions {
   url?: string;
   /** A key with the role `publisher` or more. The default is the variable `ULAK_API_KEY`. */
   apiKey?: string;
-  /** How often an event is tried that met a 5xx, a 429 or no reply. The default is 5. */
+  /** How many times an event is tried after a 5xx, a 429 or no response. The default is 5. */
   attempts?: number;
   /** How long to wait for each reply. The default is 30. */
   timeoutSeconds?: number;
@@ -135,7 +135,7 @@ export class Publisher {
     try {
       reply = await this.#request(body);
     } catch (error) {
-      noteForAll({ outcome: "unknown", detail: `no reply: ${(error as Error).cause ?? error}` });
+      noteForAll({ outcome: "unknown", detail: `no response: ${(error as Error).cause ?? error}` });
       return 0;
     }
 
@@ -156,7 +156,7 @@ export class Publisher {
     }
 
     // A wrong key or address is no fault of the events, so they are not refused.
-    const detail = answer.detail ?? "the reply is not from Ulak's batch route";
+    const detail = answer.detail ?? "the response is not from Ulak's batch route";
     noteForAll({ outcome: "unknown", status, code: answer.code, detail });
     return mayPass(status) ? askedWaitMs : null;
   }

@@ -169,8 +169,9 @@ impl Call<'_> {
 
     pub(super) async fn parse<T: DeserializeOwned>(self) -> Result<T> {
         let api = self.api;
-        serde_json::from_slice(&self.bytes().await?)
-            .map_err(|why| failure(format!("{} does not answer as Ulak does: {why}", api.url()), &api.target.hint))
+        serde_json::from_slice(&self.bytes().await?).map_err(|why| {
+            failure(format!("{} does not respond like an Ulak gateway: {why}", api.url()), &api.target.hint)
+        })
     }
 
     pub(super) async fn record(self) -> Result<Record> {
@@ -218,8 +219,8 @@ impl Call<'_> {
         let problem = serde_json::from_slice::<Problem>(body).ok();
         let hint = match status.as_u16() {
             429 => Some("the API is throttled; try again in a moment".into()),
-            500.. if self.once => Some("it may have taken effect, so look before you try again".into()),
-            500.. => Some("try again; if it lasts, the api function's log has the cause".into()),
+            500.. if self.once => Some("the request may have taken effect, so check before you try again".into()),
+            500.. => Some("try again; if the error persists, the api function's log has the cause".into()),
             status if status == 401 || problem.is_none() => Some(self.api.target.hint.clone()),
             _ => {
                 problem.as_ref().and_then(|problem| way_out(&self.path, ProblemCode::deserialize(&problem.code).ok()?))

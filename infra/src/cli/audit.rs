@@ -18,10 +18,10 @@ const MOST_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 pub(super) struct Audit {
-    /// Leave out what was accepted before this time
+    /// Skip events that were accepted before this time
     #[arg(long, value_name = "TIME", value_parser = input::time)]
     since: Option<Timestamp>,
-    /// Wake what is overdue
+    /// Queue overdue work again; nothing is sent twice
     #[arg(long)]
     repair: bool,
 }
@@ -75,7 +75,7 @@ impl Audit {
         let report = self.gather(api).await?;
         out.either(&report, || report.show(out))?;
         let hint = match self.repair {
-            true => "they have been woken; run `ulak audit` in a minute to see that they finished",
+            true => "they have been queued again; run `ulak audit` in a minute to see that they finished",
             false => "`ulak audit --repair` wakes them",
         };
         if report.overdue == 0 { Ok(()) } else { Err(failure(format!("{} overdue", report.overdue), hint)) }
@@ -109,7 +109,7 @@ impl Audit {
 pub(super) async fn wake_overdue(api: &Api, out: &Output) -> Result<()> {
     let report = Audit { since: None, repair: true }.gather(api).await?;
     out.either(&report, || report.show(out))?;
-    note("What was overdue has been woken. Run `ulak audit` in a minute to see that it finished.");
+    note("The overdue work has been queued again. Run `ulak audit` in a minute to see that it finished.");
     Ok(())
 }
 

@@ -78,10 +78,10 @@ pub(super) fn secret_for(flag: &str, name: &str) -> Result<Secret> {
 #[derive(clap::Args)]
 #[group(multiple = false)]
 pub(super) struct SecretOptions {
-    /// Take the secret from this environment variable
+    /// Read the secret from this environment variable
     #[arg(long, value_name = "VARIABLE")]
     secret_env: Option<String>,
-    /// Take the secret from standard input
+    /// Read the secret from standard input
     #[arg(long)]
     secret_stdin: bool,
 }
@@ -147,7 +147,7 @@ pub(super) fn with(written: RawFields, others: Map<String, Value>) -> RawFields 
 
 #[derive(clap::Args)]
 pub(super) struct Unset {
-    /// Give these fields their defaults back, such as rate_limit
+    /// Reset these fields to their defaults, such as rate_limit
     #[arg(long, value_name = "FIELD", value_delimiter = ',')]
     unset: Vec<String>,
 }

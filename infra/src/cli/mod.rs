@@ -50,22 +50,23 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the whole gateway on this machine, with no AWS account
+    /// Run the whole gateway on this machine, without an AWS account
     Dev(local::DevOptions),
     #[command(flatten)]
     Remote(Box<Remote>),
-    /// Check a gateway, and send one test event each way through it; exit 1 on a fault
+    /// Check a gateway's setup, and receive and send one test event; exit 1 if a check fails
     Doctor(doctor::Doctor),
-    /// Restore a stack's table from its backup, or take up the work in a kept one
+    /// Restore a stack's table from its backup, or finish a restore after its deploy
     Restore(restore::Restore),
     /// Copy another service's records into Ulak
     #[command(subcommand)]
     Import(import::Command),
-    /// Post saved events to your app, freshly signed with ULAK_SECRET
+    /// Post saved events to your app, signed again with ULAK_SECRET
     ///
-    /// This takes files, and needs no gateway. `ulak events replay` hands stored events on again.
+    /// This command replays files, and needs no gateway. To replay events that a source has stored, use `ulak events
+    /// replay`. To publish outbox rows, use `ulak set-aside replay`.
     Replay(forward::Replay),
-    /// Check the signature of a saved request, and say why it fails
+    /// Check the signature of a saved request, and explain why it is invalid
     Verify(verify::Args),
     /// Print a completion script for your shell
     Completions {
@@ -77,7 +78,7 @@ enum Command {
 
 #[derive(Subcommand)]
 enum Remote {
-    /// Show all that is amiss, in both directions
+    /// Show what needs attention in receiving and sending
     Status(status::Status),
     /// Count what was sent or received, by day and type
     Usage(usage::Usage),
@@ -85,53 +86,53 @@ enum Remote {
     Console,
     /// Publish an event
     Send(send::Send),
-    /// Publish a file of events; exit 1 unless all are stored
+    /// Publish the events in a file; exit 1 if any event is not stored
     Publish(manage::publish::Publish),
     /// Follow events and deliveries as they happen
     Tail(tail::Tail),
     /// Make sources, event types, tenants and endpoints match TOML files
     Apply(apply::Apply),
-    /// Print today's settings as a file for `ulak apply`
+    /// Print the current settings as a file for `ulak apply`
     Pull,
-    /// Forward a source's events to your app, freshly signed if ULAK_SECRET is set
+    /// Forward a source's events to your local app, with a new signature if ULAK_SECRET is set
     Listen(forward::Listen),
     /// Save a source's events as fixtures
     Export(forward::Export),
-    /// Account for every accepted event and delivery; exit 1 if any is overdue
+    /// Check that every event and delivery is finished or on schedule; exit 1 if any is overdue
     Audit(audit::Audit),
-    /// Providers' accounts that Ulak receives from
+    /// Manage sources, the provider accounts that Ulak receives webhooks from
     #[command(subcommand, alias = "source")]
     Sources(sources::Command),
-    /// Your customers
+    /// Manage tenants, the customers that you send events to
     #[command(subcommand, alias = "tenant")]
     Tenants(tenants::Command),
-    /// The addresses that a tenant's events go to
+    /// Manage endpoints, the addresses that a tenant's events go to
     #[command(subcommand, alias = "endpoint")]
     Endpoints(endpoints::Command),
-    /// The catalogue of what you send
+    /// Manage the catalogue of the event types that you send
     #[command(subcommand, alias = "event-type")]
     EventTypes(event_types::Command),
-    /// What a source received, or a tenant was sent
+    /// Inspect, replay and erase received and published events
     #[command(subcommand, alias = "event")]
     Events(events::Command),
-    /// Events on their way to endpoints
+    /// Inspect, resend, cancel and pause deliveries
     #[command(subcommand, alias = "delivery")]
     Deliveries(deliveries::Command),
-    /// Outbox rows that could not be published
+    /// Inspect and replay outbox rows that could not be published
     #[command(subcommand)]
     SetAside(set_aside::Command),
-    /// Tokens that read one tenant's feed
+    /// Manage the tokens that read a tenant's feed
     #[command(subcommand, alias = "token")]
     Tokens(tokens::Command),
     /// Find or erase all events about one person or thing
     #[command(subcommand, alias = "subject")]
     Subjects(manage::subjects::Command),
-    /// API keys with roles
+    /// Manage API keys and their roles
     #[command(subcommand, alias = "key")]
     Keys(manage::access::Keys),
     /// List who changed or revealed what
     Activity(manage::access::Activity),
-    /// Long work, such as a recovery
+    /// Follow background jobs, such as recoveries
     #[command(subcommand, alias = "job")]
     Jobs(jobs::Command),
 }

@@ -28,7 +28,7 @@ impl Record {
     }
 
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(self.0.get()).context("the API's reply has an unexpected form")
+        serde_json::from_str(self.0.get()).context("the API's response has an unexpected format")
     }
 }
 

@@ -1,4 +1,4 @@
-//! The reference in docs/cli.md, written from the parser.
+//! The reference in docs/reference/cli.md, written from the parser.
 
 use clap::{Arg, Command, CommandFactory};
 
@@ -56,7 +56,7 @@ fn describe(command: &mut Command, page: &mut String) {
 fn the_committed_reference_is_current() {
     let mut cli = Cli::command();
     cli.build();
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/cli.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/cli.md");
     let committed = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
     let mut page = format!("{}{MARKER}", committed.split_once(MARKER).unwrap().0);
     page += &table(cli.get_arguments().filter(|arg| arg.is_global_set()));
@@ -64,5 +64,5 @@ fn the_committed_reference_is_current() {
     if std::env::var_os("ULAK_UPDATE_DOCS").is_some() {
         return std::fs::write(path, page).unwrap();
     }
-    assert!(committed == page, "docs/cli.md is stale: run `ULAK_UPDATE_DOCS=1 cargo test --workspace`");
+    assert!(committed == page, "docs/reference/cli.md is stale: run `ULAK_UPDATE_DOCS=1 cargo test --workspace`");
 }

@@ -29,16 +29,16 @@ const POLL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub(super) struct Restore {
-    /// Make a copy of the stack's table as it was at this time; without it, finish a restore after its deploy
+    /// Copy the stack's table as it was at this time; omit this flag to finish a restore after its deploy
     #[arg(long, value_name = "TIME", value_parser = input::time)]
     to: Option<Timestamp>,
-    /// Bring back this deleted tenant, or this tenant's deleted endpoints; '*' is all. Others are deleted again
+    /// Undo the deletion of this tenant or of its endpoints; '*' means all tenants. Other deletions are applied again
     #[arg(long, value_name = "NAME")]
     bring_back_tenant: Vec<String>,
-    /// Bring back this deleted source; '*' is all. Others are deleted again
+    /// Undo the deletion of this source; '*' means all sources. Other deletions are applied again
     #[arg(long, value_name = "NAME")]
     bring_back_source: Vec<String>,
-    /// The table that the stack used before, if the run with --to was not left to finish
+    /// The table that the stack used before; needed only if the run with --to was interrupted
     #[arg(long, value_name = "TABLE", conflicts_with = "to")]
     former_table: Option<String>,
     #[command(flatten)]

@@ -30,7 +30,7 @@ struct Totals {
 
 impl Totals {
     fn describe(&self, what: &str) -> String {
-        format!("{what} in the last day: {} succeeded, {} failed", self.succeeded, self.failed)
+        format!("{what} in the last day (approximate): {} succeeded, {} failed", self.succeeded, self.failed)
     }
 }
 
@@ -43,14 +43,14 @@ impl Status {
             ["Receiving".into(), receiving.describe("Hand-offs")],
             ["Sending".into(), sending.describe("Attempts")],
         ];
-        rows.extend((!amiss).then(|| ["Health".into(), "Nothing is amiss".into()]));
+        rows.extend((!amiss).then(|| ["Health".into(), "Nothing needs attention".into()]));
         rows.extend(findings.iter().map(|finding| match finding.parse::<Finding>() {
             Ok(finding) => [format!("{:?}", finding.severity), describe(&finding)],
             // A later release may have findings that this command has no words for.
             Err(_) => [finding.text("severity"), finding.text("code")],
         }));
         out.either(&record, || out.rows(rows))?;
-        ensure!(!(self.check && amiss), "something is amiss");
+        ensure!(!(self.check && amiss), "something needs attention");
         Ok(())
     }
 }
@@ -72,7 +72,7 @@ fn describe(finding: &Finding) -> String {
     match finding.code {
         FindingCode::Overdue => format!("Work that is over five minutes late: {count}. Run `ulak audit`"),
         FindingCode::Undeliverable => {
-            format!("Deliveries that failed for good: {count}. See `ulak deliveries list --status failed`")
+            format!("Deliveries that failed permanently: {count}. See `ulak deliveries list --status failed`")
         }
         FindingCode::SetAside => format!("Outbox rows set aside: {count}. See `ulak set-aside list`"),
         FindingCode::JobsFailed => format!("Jobs that failed in the last day: {count}. See `ulak jobs list`"),
@@ -101,6 +101,8 @@ fn describe(finding: &Finding) -> String {
         FindingCode::NoEndpoint => {
             format!("An event made the tenant {tenant}, which has no endpoint. Check that its name is spelt right")
         }
-        FindingCode::Incomplete => "There is more than this command looks at. `ulak audit` reads everything".into(),
+        FindingCode::Incomplete => {
+            "There are more sources or endpoints than this command checks. `ulak audit` checks all work".into()
+        }
     }
 }

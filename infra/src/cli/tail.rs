@@ -27,7 +27,7 @@ const WATCHED_DELIVERIES: usize = 50;
 
 #[derive(clap::Args)]
 pub(super) struct Tail {
-    /// Follow this source; without --source and --tenant, all of each, ten at a time
+    /// Follow this source [default: all sources and tenants, polled ten at a time]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     source: Vec<SourceName>,
     /// Follow this tenant
@@ -94,7 +94,7 @@ impl Tailing<'_> {
         let page = self.api.get(list).list(AT_A_TIME, self.places.get(list).cloned().flatten()).await?;
         if self.places.insert(list, page.next_cursor.clone()).is_none() && page.next_cursor.is_some() {
             note(format!(
-                "There are more than {AT_A_TIME} {list}, so each is looked at in turn. Name some to see them sooner."
+                "There are more than {AT_A_TIME} {list}, so they are polled in turn. Name some to see them sooner."
             ));
         }
         page.data.iter().map(|item| Ok(serde_json::from_value(item.text(field).into())?)).collect()

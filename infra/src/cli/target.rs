@@ -33,7 +33,7 @@ pub(super) struct TargetOptions {
     /// The AWS profile that reaches the stack
     #[arg(long, global = true, value_name = "NAME")]
     profile: Option<String>,
-    /// Act in this role under your AWS credentials, with no API key
+    /// Call the API in this role with your AWS credentials instead of an API key
     #[arg(long, global = true, ignore_case = true, value_parser = input::word(&input::ROLES))]
     role: Option<String>,
 }

@@ -26,10 +26,10 @@ pub(super) struct Usage {
     /// The last day in UTC [default: today]
     #[arg(long, value_name = "DAY", value_parser = day)]
     until: Option<Day>,
-    /// Only what was sent to this tenant
+    /// Count only the events that were sent to this tenant
     #[arg(long, value_name = "NAME")]
     tenant: Option<TenantName>,
-    /// What this source received, in place of what was sent
+    /// Count the events that this source received instead of sent events
     #[arg(long, value_name = "NAME", conflicts_with = "tenant")]
     source: Option<SourceName>,
     /// Print CSV instead of a table

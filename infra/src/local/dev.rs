@@ -50,7 +50,7 @@ pub struct DevOptions {
     /// Port for your app's AWS SDK, which serves DynamoDB, the two queues and large bodies; 0 picks a free one
     #[arg(long, default_value_t = 0, value_name = "PORT")]
     aws_port: u16,
-    /// Port of the embedded DynamoDB alone; 0 picks a free one
+    /// Port that serves only the embedded DynamoDB; 0 picks a free one
     #[arg(long, default_value_t = 0, value_name = "PORT")]
     dynamodb_port: u16,
     /// Folder for the tables, secrets, messages and mail
@@ -71,7 +71,7 @@ pub struct DevOptions {
     /// Write each finished day's history as files, under blobs/history in the data folder
     #[arg(long)]
     export_history: bool,
-    /// Set up a provider, an app and a flaky subscriber, and show events going round
+    /// Start a sample provider, app and unreliable subscriber, and print the events that pass between them
     #[arg(long, conflicts_with_all = ["strict_egress", "app_queue"])]
     demo: bool,
     /// The name that the portal and mail show
@@ -244,7 +244,7 @@ async fn open(options: &DevOptions, mut config: Config) -> anyhow::Result<Servic
     folder::open(&tables).with_context(|| unreadable(&tables))?;
     let engine = Engine::open(&tables).with_context(|| unreadable(&tables))?;
     let secrets = Arc::new(LocalSecrets::open(secrets.clone(), clock.clone()).with_context(|| unreadable(&secrets))?);
-    mend_line_files(data)?;
+    repair_line_files(data)?;
     let messages = data.join("queues.db");
     folder::open(&messages).with_context(|| unreadable(&messages))?;
     let kept_queues = Arc::new(KeptQueues::open(&messages, clock.clone()).with_context(|| unreadable(&messages))?);
@@ -266,7 +266,7 @@ async fn open(options: &DevOptions, mut config: Config) -> anyhow::Result<Servic
 }
 
 /// Makes the files that people follow, and leaves only whole lines in them.
-fn mend_line_files(data: &Path) -> std::io::Result<()> {
+fn repair_line_files(data: &Path) -> std::io::Result<()> {
     fs::create_dir_all(data.join("mail"))?;
     folder::open(&data.join("queues/app.jsonl"))?;
     let queues =

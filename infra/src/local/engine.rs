@@ -28,7 +28,7 @@ use ulak_store::outbox::RowKey;
 use super::{OUTBOX_TABLE, TABLE, definitions};
 
 /// The engine reads every stream record at each write and never drops one, so it would slow as it ages. The index
-/// mends the first, and the trigger gives records the 24 hours that they have on AWS.
+/// fixes the first, and the trigger gives records the 24 hours that they have on AWS.
 const STREAM_UPKEEP: &str = "
     CREATE INDEX IF NOT EXISTS ulak_stream_order ON _stream_records (table_name, CAST(sequence_number AS INTEGER));
     CREATE TRIGGER IF NOT EXISTS ulak_stream_trim AFTER INSERT ON _stream_records BEGIN

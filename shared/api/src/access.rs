@@ -37,11 +37,11 @@ struct KeyView {
     id: KeyId,
     name: String,
     role: Role,
-    /// `null` if it reaches the whole stack.
+    /// The tenants that the key is limited to, or `null` if it has no limit.
     tenants: Option<Vec<TenantName>>,
     created_at: Timestamp,
     expires_at: Option<Timestamp>,
-    /// Only in the reply that creates it.
+    /// The key itself. Only the response to the creation has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
 }
@@ -54,14 +54,14 @@ impl From<ApiKey> for KeyView {
 
 /// List API keys
 ///
-/// The stack's own key is not among them.
+/// The list does not include the stack's own key.
 #[utoipa::path(get, path = "/v1/keys", tag = "Access", responses((status = 200, description = "A page", body = List<KeyView>)))]
 async fn list_keys(Call(app, actor): Call, Listing(page, _): Listing) -> Result<Json<List<KeyView>>> {
     let page = Page::of_all(app.keys.list(&actor).await?, &page, |key| (key.created_at, key.id.to_string()));
     Ok(List::of(page.map(Into::into)))
 }
 
-/// Make an API key
+/// Create an API key
 #[utoipa::path(post, path = "/v1/keys", tag = "Access", request_body = KeyInput,
     responses((status = 201, description = "The key, which is shown only this once", body = KeyView)))]
 async fn create_key(Call(app, actor): Call, Body(input): Body<KeyInput>) -> Result<Reply<KeyView>> {
@@ -72,7 +72,7 @@ async fn create_key(Call(app, actor): Call, Body(input): Body<KeyInput>) -> Resu
 /// Delete an API key
 ///
 /// The key, its console sessions and the portal links that it made stop working within a second or so.
-#[utoipa::path(delete, path = "/v1/keys/{id}", tag = "Access", responses((status = 204, description = "It is gone")))]
+#[utoipa::path(delete, path = "/v1/keys/{id}", tag = "Access", responses((status = 204, description = "Deleted")))]
 async fn delete_key(Call(app, actor): Call, route: Route) -> Result<StatusCode> {
     app.keys.delete(&actor, &route.id(Resource::Key)?).await?;
     Ok(StatusCode::NO_CONTENT)
@@ -80,7 +80,7 @@ async fn delete_key(Call(app, actor): Call, route: Route) -> Result<StatusCode> 
 
 /// List changes and reveals
 ///
-/// An entry is written before the act, so a request that was then refused or failed has one too. `status_code` tells which.
+/// Ulak writes each entry before it acts, so failed requests have entries too. `status_code` shows the result.
 #[utoipa::path(get, path = "/v1/activity", tag = "Access", params(ActivityFilter),
     responses((status = 200, description = "A page", body = List<Activity>)))]
 async fn list_activity(

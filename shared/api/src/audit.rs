@@ -24,7 +24,7 @@ pub(crate) fn routes() -> Routes {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct AuditInput {
-    /// Leaves out what was accepted before this.
+    /// Skips events that were accepted before this time.
     #[param(inline)]
     since: Option<Timestamp>,
     cursor: Option<String>,
@@ -34,7 +34,7 @@ struct AuditInput {
 struct AuditPart {
     #[serde(flatten)]
     audit: Audit,
-    /// Follow it to the end, and add the parts up.
+    /// The cursor of the next page. Read every page, and add up the counts.
     #[schema(required)]
     next_cursor: Option<String>,
 }
@@ -51,14 +51,14 @@ async fn run(Call(app, actor): Call, input: AuditInput, repair: bool) -> Result<
     Ok(Json(AuditPart { audit, next_cursor: next.map(|next| format!("{CURSOR_VERSION}{}", encode(next))) }))
 }
 
-/// Account for accepted events and deliveries
+/// Audit accepted events and deliveries
 #[utoipa::path(get, path = "/v1/audit", tag = "Operations", params(AuditInput),
     responses((status = 200, description = "One part of the audit", body = AuditPart)))]
 async fn get_audit(call: Call, RawQuery(query): RawQuery) -> Result<Json<AuditPart>> {
     run(call, parse_query(query.as_deref().unwrap_or_default(), &[])?, false).await
 }
 
-/// Audit, and wake what is overdue
+/// Audit, and queue overdue work again
 #[utoipa::path(post, path = "/v1/audit/repair", tag = "Operations", request_body = Option<AuditInput>,
     responses((status = 200, description = "One part of the audit, as it was before the repair", body = AuditPart)))]
 async fn repair(call: Call, Body(input): Body<AuditInput>) -> Result<Json<AuditPart>> {

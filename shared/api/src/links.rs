@@ -51,10 +51,10 @@ struct PortalLinkInput {
     /// The language of the pages, `en` or `tr`. The default is the browser's.
     #[schema(value_type = Option<String>, example = "en")]
     locale: Option<Language>,
-    /// Whom the activity trail names for what is done through the link.
+    /// The user's name, as the activity trail records it for this link.
     #[schema(max_length = 200)]
     actor: Option<String>,
-    /// Its sessions change nothing and see no secret.
+    /// Whether the link's sessions allow no changes and show no secrets.
     read_only: Option<bool>,
 }
 
@@ -92,8 +92,8 @@ async fn create_portal_link(
     Ok(Link::to(&app, &portal_link(&app, &actor, &tenant, guest, input.locale, expires_at).await?, expires_at))
 }
 
-/// End all links to a tenant's portal, and all sessions there
-#[utoipa::path(delete, path = "/v1/tenants/{tenant}/portal-links", tag = "Tenants", responses((status = 204, description = "They are ended")))]
+/// Revoke all of a tenant's portal links and sessions
+#[utoipa::path(delete, path = "/v1/tenants/{tenant}/portal-links", tag = "Tenants", responses((status = 204, description = "Revoked")))]
 async fn end_portal_links(Call(app, actor): Call, OfTenant(tenant): OfTenant) -> Result<StatusCode> {
     app.tenants.end_portal_links(&actor, &tenant).await?;
     Ok(StatusCode::NO_CONTENT)

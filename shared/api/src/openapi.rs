@@ -45,7 +45,8 @@ fn complete(method: &str, path: &str, operation: &mut Value) {
         ]);
     }
     if method == "post" {
-        let description = "For a day, the same key on the same path gives the first reply again and acts once.";
+        let description = "Makes the request safe to repeat. For a day, a request with the same key and path \
+                           returns the first response and has no further effect.";
         let schema = json!({"type": "string", "maxLength": 256});
         parameters
             .push(json!({"name": "Idempotency-Key", "in": "header", "description": description, "schema": schema}));

@@ -57,9 +57,9 @@ struct Status {
     findings: Vec<Finding>,
     /// Work that is more than five minutes late. It is a lower bound when large.
     overdue: usize,
-    /// Hand-offs to the app in the last day.
+    /// Hand-offs to the app in the last day. The counts are approximate, because an outage can lose some.
     receiving: Totals,
-    /// Attempts in the last day.
+    /// Delivery attempts in the last day. The counts are approximate, because an outage can lose some.
     sending: Totals,
 }
 
@@ -84,14 +84,14 @@ async fn get_status(Call(app, actor): Call) -> Result<Json<Status>> {
 }
 
 /// See whether sending is paused
-#[utoipa::path(get, path = "/v1/sending", tag = "Operations", responses((status = 200, description = "The switch", body = Sending)))]
+#[utoipa::path(get, path = "/v1/sending", tag = "Operations", responses((status = 200, description = "Whether sending is paused", body = Sending)))]
 async fn get_sending(Call(app, actor): Call) -> Result<Json<Sending>> {
     Ok(Json(Sending { paused: app.deliveries.is_paused(&actor).await? }))
 }
 
 /// Pause or resume sending for all tenants
 #[utoipa::path(put, path = "/v1/sending", tag = "Operations", request_body = Sending,
-    responses((status = 200, description = "The switch", body = Sending)))]
+    responses((status = 200, description = "Whether sending is paused", body = Sending)))]
 async fn put_sending(Call(app, actor): Call, Body(sending): Body<Sending>) -> Result<Json<Sending>> {
     app.deliveries.set_paused(&actor, sending.paused).await?;
     Ok(Json(sending))

@@ -65,15 +65,15 @@ enum JobStatus {
     Failed,
 }
 
-/// Long work. `GET /v1/jobs/{id}` gives its progress.
+/// A background job. `GET /v1/jobs/{id}` returns its progress.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Job)]
 pub(crate) struct JobView {
     id: JobId,
-    /// For people, such as `recovery`. It may change.
+    /// A name for people, such as `recovery`. Its text may change.
     kind: &'static str,
     status: JobStatus,
-    /// How many things it has dealt with so far.
+    /// How many records the job has processed so far.
     handled: u64,
     outcomes: Outcomes,
     /// For a cancellation without `endpoint`: how many events it has withdrawn.

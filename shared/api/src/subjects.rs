@@ -48,7 +48,7 @@ enum Direction {
 #[schema(as = SubjectEvent)]
 struct EventView {
     direction: Direction,
-    /// As the routes of its source or its tenant take it.
+    /// The event's id, as used in the paths under its source or tenant.
     id: String,
     source: Option<SourceName>,
     /// `*` for the original of a broadcast.
@@ -88,7 +88,7 @@ impl From<About> for EventView {
 #[derive(Serialize, ToSchema)]
 #[schema(as = SubjectRow)]
 struct RowView {
-    /// As `/v1/set-aside/{id}` takes it.
+    /// The row's id, as used in `/v1/set-aside/{id}`.
     id: RowId,
     tenant: String,
     event_id: String,
@@ -109,7 +109,7 @@ struct SearchView {
     events: List<EventView>,
     /// The newest 100 rows set aside that have the subject. Only the first page has them.
     set_aside: Vec<RowView>,
-    /// These were not searched, because they do not say where the subject is.
+    /// The sources that were not searched, because they have no `subject` setting.
     sources_without_subject: Vec<SourceName>,
 }
 
@@ -128,7 +128,7 @@ async fn find_subject(Call(app, actor): Call, Listing(page, search): Listing<Sea
 
 /// Erase a subject, and the payloads of all its events
 ///
-/// Their ids stay, so a repeat is still known. What is pending ends.
+/// Ulak keeps the events' ids, so it still recognises duplicates. Pending deliveries and hand-offs are stopped.
 #[utoipa::path(post, path = "/v1/erasures", tag = "Subjects", request_body = ErasureInput, responses(
     (status = 200, description = "The count of a dry run", body = ErasurePreview),
     (status = 202, description = "The job has started", body = JobView)))]

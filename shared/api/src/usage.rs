@@ -21,14 +21,14 @@ pub(crate) fn routes() -> Routes {
         .described(Action::ReadUsage, routes!(list_source_usage))
 }
 
-/// What every row of usage has.
+/// The day and event type that a row of usage counts.
 #[derive(Serialize, ToSchema)]
 struct Heading {
     day: Day,
     /// Null for events without a type, and for the types past the 500th of the day.
     #[serde(rename = "type")]
     event_type: Option<String>,
-    /// Whether the counts are exact and will not change. That is so from shortly after the day's end.
+    /// Whether the counts are exact and will not change. A day becomes final shortly after it ends.
     #[serde(rename = "final")]
     is_final: bool,
     /// `false` if some of the day's records were not read, so that the counts are lower bounds.
@@ -47,13 +47,13 @@ struct TenantUsage {
     #[serde(flatten)]
     #[schema(inline)]
     heading: Heading,
-    /// Events that were published that day. Test events count nowhere.
+    /// Events that were published that day. Test events are never counted.
     published: u64,
-    /// Those of them that no endpoint took.
+    /// Published events that matched no endpoint.
     unsubscribed: u64,
     /// Deliveries that arrived for the first time that day, whenever their event was published.
     delivered: u64,
-    /// Deliveries that failed for good that day.
+    /// Deliveries that failed permanently that day.
     failed: u64,
     /// Attempts that were made that day.
     attempts: u64,

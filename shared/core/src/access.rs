@@ -11,7 +11,8 @@ use crate::{
     trace::TraceParent,
 };
 
-/// Each may do all that the one before it may, except that only a publisher and an admin publish.
+/// What a key may do. A `publisher` only publishes. A `viewer` reads, an `operator` also sees payloads and resends, and
+/// an `admin` may do everything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {

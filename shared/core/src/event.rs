@@ -133,7 +133,7 @@ impl Row {
         if webhook_url.is_some() && audience == Audience::Everyone {
             return Err(Invalid::new(
                 "webhook_url",
-                "cannot go with a broadcast: no one tenant's secret would sign it",
+                "cannot be used in a broadcast, which has no tenant's secret to sign with",
             ));
         }
         let heading = Heading {

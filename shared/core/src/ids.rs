@@ -86,15 +86,15 @@ pub fn digest(parts: &[&str]) -> u128 {
 }
 
 text_id!(
-    /// The team's name for one of its customers.
+    /// Your name for one of your customers.
     TenantName, NAME_RULE, |text| is_name(text) || text == OWN_TENANT
 );
 text_id!(
-    /// The team's name for one provider account.
+    /// Your name for one provider account.
     SourceName, NAME_RULE, is_name
 );
 text_id!(
-    /// The producer's id for an outbound event.
+    /// The id of a published event, unique within its tenant.
     EventId, NAME_RULE, is_name
 );
 text_id!(
@@ -102,7 +102,7 @@ text_id!(
     EventType, "up to 128 of A-Z a-z 0-9 _ : - with dots between the parts, such as order.shipped", is_type
 );
 text_id!(
-    /// An event type, a family such as `order.*`, or `*`. `@2` after it fixes the version.
+    /// An event type, a family such as `order.*`, or `*`. Append `@2` to pin version 2.
     TypePattern,
     "an event type such as order.shipped or order.shipped@2, a family such as order.*, or *",
     |text| {
@@ -112,7 +112,7 @@ text_id!(
     }
 );
 text_id!(
-    /// Narrows who gets an event within its tenant, such as a project or a store.
+    /// A name, such as a project or a store, that selects which of a tenant's endpoints get an event.
     Channel, "1 to 128 of A-Z a-z 0-9 _ . : -", |text| is_dotted_name(text, 128)
 );
 text_id!(
@@ -128,7 +128,7 @@ text_id!(
     Uid, "a uid", |text| is_token(text, "", 14)
 );
 text_id!(
-    /// A subscriber's standing address.
+    /// An endpoint's id, which starts with `ep_`.
     EndpointId, "an endpoint id, which starts with ep_", |text| is_token(text, "ep_", 16)
 );
 text_id!(
@@ -136,30 +136,32 @@ text_id!(
     TargetId, "a target id", |text| is_token(text, "ep_", 16) || is_token(text, "url_", 16)
 );
 text_id!(
-    /// One event on its way to one target. It spells out its key, so no index stands between the two.
+    // The id contains the delivery's key, so reading a delivery by its id needs no index.
+    /// A delivery's id, which starts with `dlv_`.
     DeliveryId,
     "a delivery id, which starts with dlv_",
     |text| text.get(..38).is_some_and(|head| is_token(head, "dlv_", 34))
         && text[38..].strip_prefix('_').is_some_and(|target| target.parse::<TargetId>().is_ok())
 );
 text_id!(
-    /// Ulak's id for a received event. It is the event's key.
+    // The id is also the partition key of the event's item.
+    /// Ulak's id for a received event, which starts with `in_`.
     InboundId, "a received event's id, which starts with in_", |text| is_token(text, "in_", 25)
 );
 text_id!(
-    /// Long work that resumes where it stopped.
+    /// A job's id, which starts with `job_`.
     JobId, "a job id, which starts with job_", |text| is_token(text, "job_", 25)
 );
 text_id!(
-    /// A token that reads one tenant's feed.
+    /// A feed token's id, which starts with `tok_`.
     TokenId, "a token id, which starts with tok_", |text| is_token(text, "tok_", 16)
 );
 text_id!(
-    /// An API key with a role.
+    /// An API key's id, which starts with `key_`.
     KeyId, "a key id, which starts with key_", |text| is_token(text, "key_", 16)
 );
 text_id!(
-    /// An outbox row that was set aside.
+    /// The id of a row that was set aside, which starts with `row_`.
     RowId, "a row id, which starts with row_", |text| is_token(text, "row_", 25) || is_token(text, "row_", 33)
 );
 text_id!(

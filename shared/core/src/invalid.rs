@@ -51,11 +51,12 @@ impl From<Rule> for Invalid {
                 ("secret", "has been revoked, and cannot be set again; give the current one or a new one")
             }
             Rule::SequenceRequired => {
-                ("sequence", "is required, since this subject's latest event has your own number")
+                ("sequence", "is required, because you set the sequence of this subject's latest event yourself")
             }
-            Rule::TooManySecrets => {
-                ("secret", "would be the sixth in use; wait for an overlap to end, or give an overlap of 0")
-            }
+            Rule::TooManySecrets => (
+                "secret",
+                "would exceed the limit of five valid secrets; wait for an overlap to end, or give an overlap of 0",
+            ),
         };
         let wording = match rule {
             Rule::IdReused => Some(Wording::of("invalid-id-reused")),

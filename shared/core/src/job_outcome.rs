@@ -24,13 +24,14 @@ pub enum JobOutcome {
     Unknown,
 }
 
-/// A job's records, by what became of them. The first five are always given, and the others unless they are 0.
+/// A job's records, counted by outcome. `delivered`, `pending`, `failed`, `cancelled` and `skipped` are always present,
+/// and the other counts only if they are not 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
 pub struct Outcomes {
     pub delivered: u64,
     pub failed: u64,
-    /// Still on their way, which they may be long after the job is done.
+    /// Not finished yet. Retries can continue long after the job is done.
     pub pending: u64,
     pub cancelled: u64,
     /// Selected and not sent, such as an event that the endpoint has had.
@@ -43,7 +44,7 @@ pub struct Outcomes {
     /// Refused requests that a recheck found genuine.
     #[serde(skip_serializing_if = "is_zero")]
     pub accepted: u64,
-    /// Erased since, taken by an earlier release, or too many to read in one request.
+    /// Records that were erased since, were processed by an earlier release, or exceed what one request reads.
     #[serde(skip_serializing_if = "is_zero")]
     pub unknown: u64,
 }

@@ -48,12 +48,12 @@ impl OwnEvent {
         match self {
             Self::DeliveryExpiring => (
                 "delivery.expiring",
-                "A pause has held deliveries for so long that they will soon fail. One is named for all of an endpoint.",
+                "A pause has held deliveries for so long that they will soon fail. The event names one of them.",
                 &["tenant", "endpoint_id", "delivery_id", "fails_at"],
             ),
             Self::DeliveryFailed => (
                 "delivery.failed",
-                "A delivery has failed for good. `endpoint_id` is null for a `webhook_url`.",
+                "A delivery has failed permanently. `endpoint_id` is null for a `webhook_url`.",
                 &["tenant", "endpoint_id", "delivery_id", "event_id", "event_type", "reason"],
             ),
             Self::EndpointFailing => (
@@ -63,7 +63,7 @@ impl OwnEvent {
             ),
             Self::EndpointRecovered => (
                 "endpoint.recovered",
-                "An endpoint that was failing has taken a delivery.",
+                "An endpoint that was failing has accepted a delivery.",
                 &["tenant", "endpoint_id", "failing_since"],
             ),
             Self::EndpointSuspended => (
@@ -79,7 +79,7 @@ impl OwnEvent {
                 "A received event is held, because its signed bytes had come under another id.",
                 &["source", "id", "event_id"],
             ),
-            Self::JobFailed => ("job.failed", "A job met a fault that no retry would mend.", &["job_id", "job_kind"]),
+            Self::JobFailed => ("job.failed", "A job failed with a permanent error.", &["job_id", "job_kind"]),
             Self::ReconcileFailing => ("reconcile.failing", "A provider's list of events cannot be read.", &["source"]),
             Self::ReconcileGap => ("reconcile.gap", "Some of a provider's events can never be fetched.", &["source"]),
             Self::RowSetAside => {

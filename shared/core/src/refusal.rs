@@ -39,7 +39,7 @@ pub enum Refusal {
     RequestUnderWay,
     #[error("Another edit of this source is under way. Try again.")]
     EditUnderWay,
-    #[error("The cursor is past retention, so events were missed. Start without one.")]
+    #[error("The cursor is older than the retention, so events were missed. Start again without a cursor.")]
     CursorExpired,
 }
 

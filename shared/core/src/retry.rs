@@ -49,7 +49,7 @@ pub struct Schedule {
     /// Seconds between attempts.
     #[serde(deserialize_with = "bounded_waits")]
     waits: Vec<u32>,
-    /// Whether 3xx and 4xx replies are retried too.
+    /// Whether 3xx and 4xx responses are also retried.
     #[serde(default)]
     retry_4xx: bool,
 }

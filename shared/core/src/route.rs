@@ -25,7 +25,7 @@ pub struct Route {
     /// Over the message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub filter: Option<Filter>,
-    /// Whether later routes are tried too, once this one has taken an event.
+    /// Whether later routes are still tried after this one has matched.
     #[serde(rename = "continue", default, skip_serializing_if = "std::ops::Not::not")]
     pub continues: bool,
     #[serde(default, alias = "queue")]

@@ -114,13 +114,13 @@ pub struct Stop {
     pub job: Option<JobId>,
 }
 
-/// What an action on many records would take.
+/// The result of a dry run: how many records the request would affect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 pub struct DryRun {
     pub count: usize,
     /// `false` if the count stopped early, so that there may be more.
     pub complete: bool,
-    /// Give this to the same request, and it leaves alone what has come since.
+    /// Send the same request with this `until` to act only on the records that were counted.
     pub until: Timestamp,
     /// For a cancellation without `endpoint`: how many events it would withdraw, delivered or not.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -49,7 +49,7 @@ impl Proof {
     }
 }
 
-/// Which tokens a `jwt` source takes.
+/// The tokens that a `jwt` source accepts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Jwt {

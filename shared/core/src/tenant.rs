@@ -29,7 +29,7 @@ pub struct Tenant {
     pub name: Option<String>,
     pub email: Option<String>,
     pub settings: Settings,
-    /// For each endpoint that has none of its own.
+    /// The rate limit of each endpoint that has none of its own.
     pub rate_limit: Option<u32>,
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub metadata: Metadata,

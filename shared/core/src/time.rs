@@ -15,9 +15,8 @@ pub const MINUTE: Duration = Duration::from_secs(60);
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const DAY: Duration = Duration::from_secs(86_400);
 
-/// An instant between 1970 and 9999, to the millisecond.
-///
-/// Its text is RFC 3339 in UTC with a fixed width, so it sorts as the instants do, in keys and in conditions.
+// The text has a fixed width, so that it sorts chronologically in keys and in conditions.
+/// An RFC 3339 time between 1970 and 9999. Ulak returns it in UTC, with milliseconds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(try_from = "String", into = "String")]
 #[schema(value_type = String, format = DateTime)]

@@ -71,7 +71,7 @@ impl NoReply {
                 which are ECDHE with AES-GCM or ChaCha20, or has a key that Ulak cannot check, such as P-521",
             ),
             InvalidMessage(_) => {
-                (ErrorCode::TlsFailed, "the server's answer is not TLS; the port may speak plain HTTP")
+                (ErrorCode::TlsFailed, "the server's response is not TLS; the port may speak plain HTTP")
             }
             _ => (ErrorCode::TlsFailed, "TLS failed"),
         };

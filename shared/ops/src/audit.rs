@@ -37,7 +37,7 @@ pub struct Account {
     pub finished: u64,
     /// Unfinished and on time.
     pub waiting: u64,
-    /// More than five minutes past its time.
+    /// Unfinished, and more than five minutes late.
     pub overdue: u64,
 }
 
@@ -51,16 +51,16 @@ pub struct Overdue {
     wake: Wake,
 }
 
-/// One part of an audit. The parts add up to the whole.
+/// The counts of one page of an audit. Add up all pages for the totals.
 #[derive(Clone, Debug, Default, Serialize, utoipa::ToSchema)]
 pub struct Audit {
     pub received: Account,
     pub deliveries: Account,
-    /// Those of the unfinished deliveries that a pause of their endpoint or tenant holds.
+    /// How many unfinished deliveries are held because their endpoint or tenant is paused.
     pub deliveries_paused: u64,
     /// Rows that have not been dispatched yet.
     pub outbox_rows: usize,
-    /// Those of them that the sweeper first saw more than five minutes ago.
+    /// How many outbox rows have waited for more than five minutes.
     pub outbox_rows_overdue: usize,
     pub overdue_items: Vec<Overdue>,
 }

@@ -71,7 +71,7 @@ impl FindingCode {
     }
 }
 
-/// A field that does not apply to the code is null.
+/// Something that needs attention. Fields that do not apply to its `code` are null.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     pub code: FindingCode,
@@ -82,7 +82,7 @@ pub struct Finding {
     pub complete: bool,
     pub source: Option<SourceName>,
     pub tenant: Option<TenantName>,
-    /// Null for a `webhook_url`.
+    /// The endpoint's id, or null for a `webhook_url`.
     pub endpoint_id: Option<EndpointId>,
     /// A `viewer` sees only its origin.
     pub address: Option<String>,

@@ -24,11 +24,11 @@ const MAX_TENANTS: usize = 100;
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KeyInput {
-    /// What the activity trail calls whoever uses it.
+    /// The key's name, which the activity trail shows as the actor.
     pub name: String,
     pub role: Role,
-    /// With these, it reaches those tenants and nothing that belongs to the whole stack. It does not reach a later
-    /// tenant of the same name.
+    /// Limits the key to these tenants. Such a key has no access to stack-wide routes, or to a later tenant with the
+    /// same name.
     #[schema(min_items = 1, max_items = 100)]
     pub tenants: Option<Vec<TenantName>>,
     pub expires_at: Option<Timestamp>,

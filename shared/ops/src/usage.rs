@@ -95,6 +95,15 @@ pub struct Days {
     pub until: Option<Day>,
 }
 
+impl Days {
+    /// The first and the last day, with the defaults filled in.
+    pub fn bounds(self, today: Day) -> (Day, Day) {
+        let until = self.until.unwrap_or(today);
+        let since = self.since.unwrap_or(Day::of(until.start() - DAY * (DEFAULT_DAYS - 1)));
+        (since, until)
+    }
+}
+
 parts! {
     pub struct UsageService {
         env: Env,
@@ -145,8 +154,7 @@ impl UsageService {
         if days.since.zip(days.until).is_some_and(|(since, until)| until < since) {
             return Err(Invalid::new("until", "must not be before `since`").into());
         }
-        let until = days.until.unwrap_or(Day::of(self.env.now()));
-        let since = days.since.unwrap_or(Day::of(until.start() - DAY * (DEFAULT_DAYS - 1)));
+        let (since, until) = days.bounds(Day::of(self.env.now()));
         Ok(Box::pin(self.reader.list(&UsageQuery { kind, only, since, until }, page)).await?)
     }
 }

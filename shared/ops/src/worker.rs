@@ -141,10 +141,10 @@ impl Worker {
             Plan::Notify(_) => ("mail to a subscriber", "Check that SES is sending and has verified MailFrom.".into()),
             Plan::BroadcastTo { event, name, .. } => ("broadcast", format!("The tenant {name} has not got {event}.")),
             Plan::DispatchScheduled { event, .. } => (job.plan.kind(), format!("The event {event} is not sent.")),
-            plan => (plan.kind(), "What it had left to do is not done.".into()),
+            plan => (plan.kind(), "Its remaining work was not done.".into()),
         };
         let text = format!(
-            "Job {} met a fault that no retry would mend: {}\n\n{consequence}\n\n\
+            "Job {} failed with a permanent error: {}\n\n{consequence}\n\n\
              Further failures of this kind get no message of their own for an hour.\n",
             job.id,
             error.summary(),

@@ -40,7 +40,7 @@ use ulak_core::{
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{field}: {reason}")]
 pub struct Invalid {
-    /// The field at fault.
+    /// The invalid field.
     pub field: String,
     /// The rule that it breaks.
     pub reason: String,
@@ -106,7 +106,7 @@ impl Event {
         self
     }
 
-    /// One more address, for this event only.
+    /// An extra URL that receives this event, in addition to the tenant's endpoints.
     pub fn webhook_url(mut self, url: impl Into<String>) -> Self {
         self.row.webhook_url = Some(url.into());
         self

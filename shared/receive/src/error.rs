@@ -109,7 +109,7 @@ impl ReceiveError {
 
     /// Whether the same request could pass later, or under other settings. Only such a one is worth keeping.
     /// `largest_body` is the most that a source can allow.
-    pub(crate) fn is_mendable(&self, largest_body: usize) -> bool {
+    pub(crate) fn is_fixable(&self, largest_body: usize) -> bool {
         match self {
             Self::Closed | Self::Origin | Self::TooManyFields(_) | Self::TooManyEvents(_) | Self::Damaged => false,
             Self::TooLarge(limit) => *limit < largest_body,

@@ -26,7 +26,7 @@ impl Notices {
         let Received { id, source, .. } = event;
         let text = format!(
             "Event {id} from the source {source} could not be handed on, and is now `failed`: {error}\n\n\
-             Further failures in the next hour are not announced. Once the cause is mended, send them all again with \
+             Further failures in the next hour are not announced. Once the cause is fixed, send them all again with \
              POST /v1/sources/{source}/replay and the status `failed`."
         );
         self.announce(OwnEvent::InboundFailed, event, format!("Events from {source} are not reaching your queue"), text)
@@ -51,7 +51,7 @@ impl Notices {
         let text = format!(
             "The source {name} has refused a request that had its whole URL: {refusal} (`{reason}`).\n\n\
              GET /v1/sources/{name}/rejections has a sample. The first {} refused requests of each day, up to 1 GiB, are \
-             kept for a week. If a secret or a setting is wrong, mend it, and \
+             kept for a week. If a secret or a setting is wrong, fix it, and \
              POST /v1/sources/{name}/rejections/recheck makes events of those that are genuine.\n\nFurther refusals in the next 24 hours are not announced.",
             source.settings.refused_a_day(),
         );

@@ -155,7 +155,7 @@ impl Receiver {
 
     async fn keep_or_count(&self, source: &Source, token: &str, request: &Incoming, refusal: &ReceiveError) {
         let name = source.name.as_str();
-        if refusal.is_mendable(MAX_BODY_BYTES) {
+        if refusal.is_fixable(MAX_BODY_BYTES) {
             match self.kept.keep(source, token, request).await {
                 Ok(true) => return,
                 Ok(false) => {}

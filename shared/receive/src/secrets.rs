@@ -37,7 +37,7 @@ impl SecretLookup<'_> {
         check: impl Fn(&Secret) -> Result<T, VerifyError>,
     ) -> Result<T, ReceiveError> {
         let mut miss = None;
-        // Only what another secret could mend counts as a miss, and so only that can cause a read of the secret.
+        // Only what another secret could fix counts as a miss, and so only that can cause a read of the secret.
         let attempt =
             |stored: &Secret| match inside(source, stored).map_err(VerifyError::Unusable).and_then(|it| check(&it)) {
                 Err(refusal @ (VerifyError::Wrong | VerifyError::Unusable(_))) => {

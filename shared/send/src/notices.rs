@@ -89,14 +89,15 @@ impl Notices {
     }
 
     async fn script_failed(&self, delivery: &Delivery) -> Result<()> {
-        let text = "Its endpoint's transform threw or passed a limit; the delivery's `error` has the message. Mend the script.";
+        let text =
+            "Its endpoint's transform threw or passed a limit; the delivery's `error` has the message. Fix the script.";
         self.to_the_team(delivery, Reason::TransformFailed, "A transformation is failing", text).await
     }
 
     pub(crate) async fn delivery_impossible(&self, delivery: &Delivery, reason: Reason, error: &Error) -> Result<()> {
         self.publish_failure(delivery, reason).await?;
         let text = format!(
-            "{}\n\nIf a secret or a header cannot be read, restore the key ring or set it anew.",
+            "{}\n\nIf a secret or a header cannot be read, restore the key ring or set the value again.",
             error.summary()
         );
         self.to_the_team(delivery, reason, "Ulak cannot send a delivery", &text).await
@@ -160,7 +161,7 @@ impl Notices {
         let kind = if why.reason == ID_REUSED { ID_REUSED } else { &why.field };
         let text = format!(
             "A row could not be published: {:?}.\n\nIt is kept, with any others, under GET /v1/set-aside and in the \
-             console. Rows with a fault in the same field get no message of their own for an hour.\n",
+             console. Rows with an error in the same field get no message of their own for an hour.\n",
             Invalid::new(&why.field, redact::row_reason(&why.field, &why.reason)).to_string()
         );
         let ids =

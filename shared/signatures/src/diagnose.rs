@@ -19,14 +19,14 @@ pub struct Diagnosis {
     pub cause: Cause,
 }
 
-/// Why a request does not verify. A cause that says "matches" was proved by verifying the mended request.
+/// Why a request does not verify. A cause that says "matches" was proved by verifying the fixed request.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Cause {
     /// Only the time is wrong.
     #[error("clock skew, or an old request: the signature matches, but its timestamp is too far from the clock")]
     ClockSkew,
-    /// Holds the change that mends the body.
+    /// Holds the change that fixes the body.
     #[error("a changed line ending: the signature matches the body {0}")]
     LineEnding(&'static str),
     /// Holds the spelling that was signed.

@@ -1,11 +1,11 @@
-//! Generates the tables of `docs/providers.md` from the presets, and fails when the page is stale.
+//! Generates the tables of `docs/reference/providers.md` from the presets, and fails when the page is stale.
 
 use crate::crypto::Algorithm;
 use crate::scheme::Rule;
 use crate::template::{Input, Placeholder, Template};
 use crate::{Scheme, preset, preset_names};
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/providers.md");
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/providers.md");
 
 /// The distinct answers for a scheme's rules.
 fn per_rule(scheme: &Scheme, between: &str, describe: impl Fn(&Rule) -> String) -> String {
@@ -143,7 +143,7 @@ fn the_tables_are_current() {
     if std::env::var_os("ULAK_UPDATE_DOCS").is_some() {
         std::fs::write(PAGE, fresh).unwrap();
     } else {
-        assert!(page == fresh, "docs/providers.md is stale: run `ULAK_UPDATE_DOCS=1 cargo test --workspace`");
+        assert!(page == fresh, "docs/reference/providers.md is stale: run `ULAK_UPDATE_DOCS=1 cargo test --workspace`");
     }
 }
 

@@ -1,4 +1,4 @@
-//! How a provider signs, as data. `docs/providers.md` describes every field.
+//! How a provider signs, as data. `docs/reference/schemes.md` describes every field.
 
 use serde::{Deserialize, Serialize};
 

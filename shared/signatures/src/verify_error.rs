@@ -12,7 +12,7 @@ pub enum VerifyError {
     /// A field that is signed on its own occurs twice, or could otherwise be read in two ways.
     #[error("the {0} is repeated or could be read in two ways")]
     Ambiguous(String),
-    /// No signature matches. This is the one refusal that a newer secret could mend.
+    /// No signature matches. This is the one refusal that a newer secret could fix.
     #[error("the signature does not match")]
     Wrong,
     /// Well signed, but too long ago or too far ahead.

@@ -46,7 +46,7 @@ impl Error {
     }
 
     pub(crate) fn not_honoured(part: &str, field: &str) -> Self {
-        Self::invalid(part, field, "is not something that Ulak honours; leave it out")
+        Self::invalid(part, field, "is not supported by Ulak; leave it out")
     }
 }
 
@@ -83,9 +83,7 @@ impl From<ulak_store::Error> for Error {
         tracing::error!(%error, "a request failed");
         match error.is_permanent() {
             true => Self::new(StatusCode::INTERNAL_SERVER_ERROR, "Ulak failed. The api function's log has the cause."),
-            false => {
-                Self::new(StatusCode::SERVICE_UNAVAILABLE, "A service that Ulak needs is out of reach. Try again.")
-            }
+            false => Self::new(StatusCode::SERVICE_UNAVAILABLE, "A service that Ulak needs is unavailable. Try again."),
         }
     }
 }

@@ -23,14 +23,14 @@ role-publisher = Publisher: only publishes events
 role-admin = Admin: everything
 done-key-deleted = The key is deleted.
 delete-key-question = Delete the key “{ $name }”?
-delete-key-warning = Whatever uses it is refused from then on, and its sessions and portal links end. This cannot be undone.
+delete-key-warning = Requests with this key will be refused, and its sessions and portal links will end. This cannot be undone.
 delete-key = Delete key
 result = Result
 act-refused = Refused
 
 ## console/activity
 
-activity-lead = Who asked for a change, or to see a secret or a payload, in the last 400 days.
+activity-lead = Who changed something, or looked at a secret or a payload, in the last 400 days.
 actor-or-key = Actor or key id
 no-activity = No activity
 no-activity-hint = Changes and reveals appear here, whichever API or page they came through.
@@ -49,13 +49,13 @@ no-retrying-hint = A delivery appears here between a failed attempt and its next
 erasure-lead = Erase a subject, such as a person or an order, and the payloads of all its events in both directions.
 show-its-events = Show its events
 subject-unknown = No event has this subject
-subject-unknown-hint = It must be spelt exactly. An erasure also reaches rows that are still in the outbox or set aside.
+subject-unknown-hint = The subject must match exactly. An erasure also covers rows that are still in the outbox or set aside.
 field-only-tenant = Only for this tenant (optional)
 field-only-source = Only for this source (optional)
-field-only-source-hint = With both left empty, it is erased everywhere.
+field-only-source-hint = If you leave both empty, the subject is erased everywhere.
 events-of-subject = About “{ $subject }”
 sources-not-searched = These sources were not searched.
-sources-not-searched-hint = They do not say where the subject is, so an erasure does not reach their events. Set that in each one’s settings.
+sources-not-searched-hint = They have no subject setting, so an erasure skips their events. Set “Where the subject is” in each source’s settings.
 erasure-question = Erase “{ $subject }”?
 erasure-count = This erases { $events } and { $rows }.
 erasure-events =
@@ -70,10 +70,10 @@ erasure-rows =
     }
 erasure-of-tenant = It covers what was published to the tenant { $name }.
 erasure-of-source = It covers what the source { $name } received, with its copies.
-erasure-complete = Refused requests about it go too. What arrives after this count stays.
-erasure-incomplete = There may be more than could be counted. All of it goes, and so do refused requests about it.
-erasure-warning = The events’ ids stay, and what is pending ends. This cannot be undone.
-invalid-unknown-name = There is none with this name.
+erasure-complete = Refused requests about the subject are erased too. Events that arrive after this count are kept.
+erasure-incomplete = There may be more events than could be counted. All of them are erased, and so are refused requests about the subject.
+erasure-warning = The events’ ids are kept, and pending deliveries are cancelled. This cannot be undone.
+invalid-unknown-name = Nothing has this name.
 
 ## console/found
 
@@ -84,27 +84,27 @@ when = When
 
 jobs-lead = Recoveries, backfills, cancellations, replays, rechecks and erasures, whoever started them.
 no-jobs = No jobs
-no-jobs-hint = Work that is too long for one request appears here.
+no-jobs-hint = Background work, such as a recovery, appears here.
 job = Job
 
 ## console/keys
 
-keys-lead = Give each program and person a key of their own. Deleting one ends its sessions too. The stack’s key is an admin, and is not listed.
+keys-lead = Give each program and person a key of their own. Deleting a key also ends its sessions. The stack’s own admin key is not listed.
 role = Role
 expires = Expires
 never = Never
 make-key = Make a key
 field-key-name = Name
-field-key-name-hint = What the activity trail calls whoever uses it.
+field-key-name-hint = The activity trail shows this name for whoever uses the key.
 field-key-tenants = Only for these tenants (optional)
-field-key-tenants-hint = Separated by commas. Left empty, it reaches the whole stack.
+field-key-tenants-hint = Separate them with commas. Leave this empty to allow the whole stack.
 field-key-days = Days until it expires (optional)
-field-key-days-hint = Left empty, it never does.
+field-key-days-hint = Leave this empty for a key that never expires.
 
 ## console/lookup
 
 not-known = Nothing has this id or subject
-not-known-hint = Give it whole. An event that is still in the outbox, or past retention, is not found. Your own name for an endpoint or a message is found on its tenant’s Deliveries page.
+not-known-hint = Enter the whole id or subject. The search does not find events that are still in the outbox or have expired. To search by your own name for an endpoint or a message, use its tenant’s Deliveries page.
 with-this-id = With this id
 lookup-stopped = Only the newest thousand or so tenants and set-aside rows were searched for this id. Older ones have not been looked at.
 with-this-subject = About this subject
@@ -119,7 +119,7 @@ found-set-aside = Set aside for { $tenant }
 ## console/mod
 
 invalid-narrow-key = The console needs a key that can read the whole stack.
-invalid-key = That is not the API key, or it has expired or been deleted.
+invalid-key = The API key is wrong, has expired or has been deleted.
 
 ## console/overview
 
@@ -134,7 +134,7 @@ pause-sending = Pause sending
 finding-overdue =
     { $n ->
         [one] At least { $n } piece of work is over five minutes late. It is stored and will be done. Look for throttling or errors in the functions; `ulak audit` lists it
-       *[other] At least { $n } pieces of work are over five minutes late. It is stored and will be done. Look for throttling or errors in the functions; `ulak audit` lists it
+       *[other] At least { $n } pieces of work are over five minutes late. They are stored and will be done. Look for throttling or errors in the functions; `ulak audit` lists them
     }
 finding-set-aside =
     { $n ->
@@ -154,7 +154,7 @@ finding-hand-offs =
         [one] { $n }{ $more } event from { $source } could not be handed on, and will be retried
        *[other] { $n }{ $more } events from { $source } could not be handed on, and will be retried
     }
-finding-incomplete = There is more than this page looks at, so more may be amiss. Each source’s and tenant’s own page has the rest
+finding-incomplete = There are more sources or endpoints than this page checks. Open a source or a tenant to see its own problems
 done-holding = Sending is paused.
 done-sending = Sending has resumed.
 finding-waiting = ({ $n }{ $more } waiting)
@@ -165,7 +165,7 @@ finding-undelivered =
        *[other] { $n }{ $more } events from { $source } have not reached their tenant’s endpoints
     }
 withdrawing-title = Cancel events
-withdrawing-lead = Stop events that should not have been published, by when they were published. What has not arrived is never sent. Leave a field empty for no limit.
+withdrawing-lead = Stop events that should not have been published. Deliveries that have not arrived yet will never be sent. Leave a field empty for no limit.
 withdrawing-nothing = There is nothing to cancel
 withdrawing-count =
     { $n ->
@@ -187,7 +187,7 @@ own-id = Ulak’s id
 body = Body
 targets = Targets
 story = Story
-story-fetched = Fetched from the provider’s list, having never arrived
+story-fetched = Fetched from the provider’s list, because its webhook never arrived
 story-refused = Arrived, and was refused and kept
 story-arrived = Arrived, passed the source’s checks and was stored
 story-rechecked = Passed a recheck and was stored
@@ -207,26 +207,26 @@ story-replays =
 as-it-arrived = As it arrived
 download = Download
 received-erased = The body and headers were erased
-received-erased-hint = The id is kept, so a duplicate is still known.
+received-erased-hint = The id is kept, so duplicates are still recognised.
 received-unmasked = The body, unmasked.
 received-masked = The body, indented, with personal data masked.
 received-hidden = The body is neither JSON nor a form, so it stays hidden until it is revealed.
 received-headers = The headers. Credentials are never stored.
 received-query = The query parameters that the source keeps.
 ended-overtaken = A later event of the same subject had already been handed on.
-ended-no-route = None of the source’s routes takes this type, or its filter does not match.
+ended-no-route = The event matches none of the source’s routes.
 ended-source-deleted = Its source was deleted first.
-ended-reused = Its signed bytes had already come under another id, so it may be a captured request sent again.
-ended-exhausted = A target refused every attempt. Mend the target or the route, then replay it.
+ended-reused = The same signed content was already received under another id, so this may be a captured request that someone sent again.
+ended-exhausted = A target refused every attempt. Fix the target or the route, then replay the event.
 ended-erased = Its body was erased before it was handed on.
-ended-refused = A target will never take this message. Mend the target or the route, then replay it.
+ended-refused = A target cannot accept this message. Fix the target or the route, then replay the event.
 ended-filter-too-costly = A route's filter needed too many steps for this event, so it went nowhere. Simplify the filter, then replay it.
 ended-unreadable = Its stored body is damaged, or gone from the bucket.
 done-ended = It had ended meanwhile, so nothing more was done.
 done-replayed = It was queued to be handed on now.
 copy-failed = Not delivered
 copy-not-taken = No endpoint took it
-copy-not-taken-hint = None of the tenant’s endpoints takes this event. Add one, or mend its types or its filter, then replay.
+copy-not-taken-hint = The event matches none of the tenant’s endpoints. Add an endpoint, or fix its types or filter, then replay the event.
 copy-missing = No copy
 copy-missing-hint = The tenant does not have it. It was set aside or erased, or has expired.
 copy-of = Deliveries for { $tenant }
@@ -245,9 +245,9 @@ no-refusals = Nothing was refused
 no-refusals-hint = Requests with a wrong signature, an old timestamp or a forbidden address appear here for a week.
 refusals-kept = The first { $n } refused requests of each day, up to 1 GiB, are kept for a week.
 refusals-not-kept = This source no longer keeps refused requests.
-recheck-effect = Once the secret or the setting is mended, a recheck makes events of those that are genuine.
+recheck-effect = After you fix the secret or the setting, a recheck turns the genuine requests into events.
 recheck = Recheck
-refusals-sample = A sample of the last week. It shows no body, and of the headers only their names.
+refusals-sample = This is a sample of the last week. It shows header names, but no header values or bodies.
 sender = From
 n-like-it = { $n } like it
 refusal-source_unknown = There is no such source.
@@ -266,7 +266,7 @@ refusal-secret_missing = The source has no secret yet.
 refusal-secret_unusable = The source’s secret cannot be used.
 refusal-signature_unconfirmed = The signature could not be checked against the newest secret.
 refusal-signature_missing = The request has no signature.
-refusal-signature_malformed = The signature does not have the provider’s form.
+refusal-signature_malformed = The signature is not in the provider’s format.
 refusal-signature_wrong = The signature does not match the secret.
 refusal-timestamp_stale = The signed time is too far from now.
 refusal-claim_wrong = The token is not for this source.
@@ -274,7 +274,7 @@ refusal-topic_not_allowed = The topic is not among the source’s.
 refusal-certificate_foreign = The certificate is not from SNS.
 refusal-keys_unreachable = The sender’s keys could not be fetched.
 refusal-subscription_unconfirmed = The subscription could not be confirmed.
-refusal-unavailable = A service that Ulak needs was out of reach.
+refusal-unavailable = A service that Ulak needs was unavailable.
 
 ## console/replay
 
@@ -284,7 +284,7 @@ replay-count =
        *[other] { $n }{ $more } events will be handed on
     }
 replay-everything = No search is set, so this is everything that the source has kept.
-replay-effect = The app gets those that it has had once more, marked as replays. Pending ones go now, and not twice. Erased ones are left out, and so are held ones unless you searched for them.
+replay-effect = Your app gets finished events again, marked as replays. Pending events are sent now, and only once. Erased events are skipped, and so are held events unless you searched for them.
 replay = Replay
 
 ## console/sent
@@ -308,13 +308,13 @@ variant-data = Data in version { $version }
 not-due-yet = Its time has not come
 not-due-yet-hint = It goes to the endpoints that the tenant has then.
 went-nowhere = It has no delivery
-went-nowhere-hint = No endpoint took it at the time. The event is still in the tenant’s feed.
+went-nowhere-hint = It matched no endpoint when it was published. The event is still in the tenant’s feed.
 data-erased = The data was erased
 data-erased-hint = The id is kept, so it cannot be published again.
 
 ## console/set_aside
 
-set-aside-lead = Outbox rows that broke a rule. They are kept whole, and nobody was sent them.
+set-aside-lead = Outbox rows that could not be published because they are invalid. Ulak keeps each row, and has sent it to nobody.
 no-rows = No rows are set aside
 no-rows-hint = A row that is malformed, or that its type’s schema refuses, appears here with the reason.
 event-and-tenant = Event and tenant
@@ -338,7 +338,7 @@ the-row = The row
 row-hidden = Hidden until it is revealed
 row-hidden-hint = It may hold personal data.
 discard = Discard this row
-discard-warning = This is the only copy. Nobody will be sent it, and it cannot be brought back.
+discard-warning = This is the only copy. The event will never be sent, and you cannot restore it.
 discard-for-good = Discard it for good
 
 ## console/sign_in
@@ -385,20 +385,20 @@ field-topics-hint = Their ARNs, one a line.
 field-subject = Where the subject is (optional)
 field-subject-hint = A JSON pointer such as `/data/customer`. Events can then be found and erased by it.
 field-silence = Longest silence in seconds (optional)
-field-silence-hint = A longer one raises a notice.
+field-silence-hint = Ulak sends a notice if no event arrives for this long.
 part-kept = What is kept and shown
 field-keep-refused = Refused requests kept each day
-field-keep-refused-hint = Left empty, 10,000. At most 1 GiB a day is kept.
+field-keep-refused-hint = The default is 10,000. Ulak keeps at most 1 GiB a day.
 field-keep-query = Query parameters to keep
 field-keep-query-hint = Separate them with commas.
 field-mask = More to mask
 field-mask-hint = JSON pointers, one a line.
 field-allowed-ips = Allowed addresses
-field-allowed-ips-hint = Addresses and CIDR ranges, with commas between them. Left empty, all are allowed.
+field-allowed-ips-hint = IP addresses and CIDR ranges, separated by commas. Leave this empty to allow any address.
 field-rate = Requests a second
-field-rate-hint = Left empty, there is no limit.
+field-rate-hint = Leave this empty for no limit.
 field-tolerance = Window for a signed time, in seconds
-field-tolerance-hint = Left empty, the provider’s own.
+field-tolerance-hint = Leave this empty for the provider’s default.
 part-own-secret = Use a secret of your own in Secrets Manager
 field-secret-arn = Its ARN
 field-secret-arn-hint = It must be among the stack’s `ExtraSecretArns`.
@@ -408,7 +408,7 @@ source-more = A scheme of your own, ordering and reconciliation are set with `ul
 done-source = The source is added. Give its address to the provider.
 unchanged = Unchanged
 field-new-secret = New secret (optional)
-field-new-secret-hint = Give one if you change the provider. The old one stays good for a day.
+field-new-secret-hint = Enter one if you change the provider. The old secret stays valid for a day.
 delete-source = Delete source
 delete-source-effect = Its address stops working, and its events are erased.
 delete-source-question = Delete the source “{ $name }”?
@@ -423,15 +423,15 @@ unsigned = This sender signs nothing, so the URL is the only credential. Keep it
 
 ## console/source_routes
 
-routes-lead = Routes are tried in order. With none, every event goes to the app’s queue. With any, an event that none takes is ignored.
+routes-lead = Routes are tried in order. Without routes, every event goes to the app’s queue. With routes, an event that matches none of them is ignored.
 new-route = A new route
 route-n = Route { $n }
 field-route-types = Types
 field-route-types-hint = Separate them with commas. `invoice.*` is a family, and `*` is all.
 field-route-target = Target
-field-route-target-hint = A queue’s URL, the ARN of a topic or a bus, or `tenant:acme`. Left empty, the app’s queue.
+field-route-target-hint = A queue’s URL, the ARN of a topic or a bus, or `tenant:acme`. Leave this empty for the app’s queue.
 field-route-filter = Only events that match (optional)
-field-route-filter-hint = An EventBridge pattern over the message.
+field-route-filter-hint = An EventBridge pattern that the message must match.
 field-route-position = Position
 route-continues = Try later routes too
 route-remove = Remove this route
@@ -439,7 +439,7 @@ route-remove = Remove this route
 ## console/source_secret
 
 no-secret = This source has no secret
-no-secret-hint = Its provider proves itself in another way.
+no-secret-hint = Its provider authenticates in another way.
 kept-as = Kept as
 secret-is-yours = This is your own secret. Change it in Secrets Manager.
 field-secret = The provider’s secret
@@ -448,7 +448,7 @@ set-secret = Set secret
 
 ## console/sources
 
-sources-lead = Each is one provider account, with an address of its own.
+sources-lead = A source is one provider account, with its own address for webhooks.
 add-source = Add source
 no-sources = No sources yet
 no-sources-hint = Add one, then give its address to the provider.
@@ -471,8 +471,8 @@ finding-not-handed-on =
     }
 finding-held-events =
     { $n ->
-        [one] { $n }{ $more } event from { $source } is held for you to judge
-       *[other] { $n }{ $more } events from { $source } are held for you to judge
+        [one] { $n }{ $more } event from { $source } is held for your review
+       *[other] { $n }{ $more } events from { $source } are held for your review
     }
 done-secret = The secret is set. If requests were refused under the old one, a recheck gets them back.
 
@@ -484,7 +484,7 @@ notices = Notices by email
 first-seen = First seen
 has-email = Has an address
 no-tenants = No tenants yet
-no-tenants-hint = A tenant exists from its first endpoint, event or portal link.
+no-tenants-hint = A tenant is created by its first endpoint, event or portal link.
 add-tenant = Add tenant
 field-tenant-name = Name
 field-tenant-name-hint = What your app calls this customer when it publishes, such as `acme`. It cannot be changed.
@@ -513,7 +513,7 @@ cancelled = Cancelled
 held = Held
 retrying = Retrying
 pending = Pending
-no-reply = No reply
+no-reply = No response
 failing = Failing
 active = Active
 paused = Paused
@@ -530,13 +530,13 @@ finished = Done
 range-day = 24 hours
 range-week = 7 days
 chart-hand-offs = Hand-offs to the app
-chart-hand-offs-hint = Those that have ended. Refused requests and waiting events are not among them.
+chart-hand-offs-hint = An approximate count of finished hand-offs. It excludes refused requests and waiting events.
 chart-hand-off-time = Average time to hand off
-chart-hand-off-time-hint = From arrival to the app, of those that succeeded.
+chart-hand-off-time-hint = The time from arrival to the app, for successful hand-offs.
 chart-attempts = Delivery attempts
-chart-attempts-hint = Each retry counts. Deliveries that are held back are not among them.
+chart-attempts-hint = An approximate count, including retries. It excludes deliveries that are held back.
 chart-response-time = Average response time
-chart-response-time-hint = Of the attempts that got a reply.
+chart-response-time-hint = For the attempts that got a response.
 percent = { $n }%
 n-succeeded = { $n } succeeded
 n-failed = { $n } failed
@@ -546,25 +546,25 @@ now = Now
 
 deleted-endpoint = A deleted endpoint
 reason-exhausted = Every attempt failed
-reason-exhausted-hint = The replies below say why. Fix the server, then resend.
+reason-exhausted-hint = The responses below show why. Fix the server, then resend.
 reason-refused = The server refused it
-reason-refused-hint = Redirects and most 4xx replies are not retried. Check the address, the secret and any credentials, then resend.
+reason-refused-hint = Redirects and most 4xx responses are not retried. Check the address, the secret and any credentials, then resend.
 reason-gone = The server answered 410 Gone
-reason-gone-hint = That asks for no more events. Make the endpoint active again, then resend.
+reason-gone-hint = That status asks us to stop sending. Make the endpoint active again, then resend.
 reason-inactive = The endpoint was not active
-reason-inactive-hint = Make it active, then resend this or recover all that it missed.
+reason-inactive-hint = Make the endpoint active, then resend this delivery or recover all that failed.
 reason-paused = It was paused for too long
-reason-paused-hint = A pause cannot hold a delivery for ever. Resume, then resend this or recover all that failed.
+reason-paused-hint = A pause holds a delivery for a limited time. Resume the endpoint, then resend this delivery or recover all that failed.
 reason-breaker = The server was down for too long
-reason-breaker-hint = It was held back until its time ran out. Resend it once the server is up.
+reason-breaker-hint = The delivery was held back until its retry schedule ran out. Resend it once the server is up.
 reason-address = The address is not allowed
 reason-address-hint = Events go over HTTPS to public addresses only.
 reason-unsigned = It could not be signed
-reason-unsigned-hint = Its secret or its custom headers cannot be read on our side. Set them anew, then resend.
+reason-unsigned-hint = We cannot read the endpoint’s secret or custom headers. Set them again, then resend.
 reason-ours = It failed on our side
-reason-ours-hint = Your server was not at fault, and we have been told.
+reason-ours-hint = Your server did not cause this, and our team has been notified.
 reason-script-failed = Its transformation failed
-reason-script-failed-hint = The script is ours to mend, and we have been told.
+reason-script-failed-hint = We have to fix the script, and our team has been notified.
 reason-script-cancelled = Its transformation cancelled it
 reason-script-cancelled-hint = The endpoint’s script chose not to send this event.
 reason-deleted = The endpoint was deleted
@@ -575,19 +575,19 @@ reason-cancelled = It was cancelled
 reason-cancelled-hint = Someone chose not to send it. No recovery sends it, but you can resend it here.
 cause-dns = The address’s host name was not found. Check its spelling, and that it has a public DNS record.
 cause-refused = Nothing is listening at that address. Check that the server is running, and the port.
-cause-timeout = No reply came in time. Check the firewall, and answer before you do slow work.
+cause-timeout = No response came in time. Check the firewall, and respond before you do slow work.
 cause-expired = The server’s certificate has expired, or is not valid yet. Renew it.
 cause-other-name = The server’s certificate is for another host name. Change the address or the certificate.
 cause-untrusted = The server’s certificate is not trusted. Serve its whole chain, or give your own authority or self-signed certificate in the endpoint’s settings.
 cause-tls = No TLS connection could be set up. Check that the port speaks TLS 1.2 or 1.3, and whether it asks for a client certificate.
 cause-forbidden = The address is not a public HTTPS one, so nothing was sent. Check the address and its DNS records.
-cause-unsupported = The server’s certificate has a form that cannot be checked. Issue it again as a version 3 server certificate with SHA-256.
+cause-unsupported = The server’s certificate is in a format that we cannot check. Issue it again as a version 3 server certificate with SHA-256.
 cause-client-certificate = The server wants a client certificate that it trusts. Give one in the endpoint’s settings.
 cause-renegotiation = The server asked to renegotiate TLS, which is not supported. Have it ask for the client certificate when the connection starts, for the whole host.
 cause-token-server = Your token server is down, slow or out of reach. Check it, and the token address in the endpoint’s settings.
 cause-token-refused = Your token server gave no token. Check the client id, secret and scope, and whether it needs a parameter such as an audience.
-cause-token-unusable = Your token server’s reply held no bearer token. Check the token address.
-cause-connection = The connection broke before a reply came. Check the server and what stands in front of it.
+cause-token-unusable = Your token server’s response had no bearer token. Check the token address.
+cause-connection = The connection broke before a response came. Check the server and any proxy in front of it.
 
 ## pages/editing
 
@@ -602,8 +602,8 @@ invalid-choice = Choose one of those that are offered.
 
 ## pages/navigation
 
-invalid-cursor = That place in the list is not known. Open the list afresh.
-search-stopped = The search stopped at { $time }. What lies beyond has not been looked at yet.
+invalid-cursor = That position in the list is not valid. Open the list again.
+search-stopped = The search stopped at { $time }. The rest has not been searched yet.
 
 ## pages/problems
 
@@ -619,7 +619,7 @@ problem-rotating = A rotation is already under way. Finish it before you start a
 problem-form-size = The form is over the limit of 1 MiB, or was cut short. Nothing was changed.
 problem-under-way = Another change is still under way. Look again in a moment.
 problem-ours-team = Ulak could not finish that. Try again; the api function’s log has the cause.
-problem-ours = The fault is on our side. Try again in a moment.
+problem-ours = The problem is on our side. Try again in a moment.
 problem-invalid = This value was not accepted.
 problem-not-found = It may have been deleted, or be older than what is kept. Check the address.
 heading-new-link = You need a new link
@@ -717,7 +717,7 @@ done-shown-once = That was shown once, and is not shown again. If you did not co
 done-cancelled = It was cancelled, and will not be sent.
 done-cancelling = Its request is under way and may still arrive. No further attempt will be made.
 backfill-title = Send earlier events
-backfill-lead = Send this endpoint the stored events that it would take today and has not had. Leave a field empty for no limit.
+backfill-lead = Send this endpoint the stored events that match its current settings and that it has not received. Leave a field empty for no limit.
 backfill-nothing = There is nothing to send
 backfill-count =
     { $n ->
@@ -745,13 +745,13 @@ keep-it = Go back
 ## portal/deliveries
 
 undeliverable-lead = These will not be tried again unless you ask. Resend one, or recover many.
-deliveries-lead = What was sent, and what your server said.
+deliveries-lead = The events that were sent to you, and how your server responded.
 id-or-subject = Id or subject
 type = Type
 search = Search
 indexing = Earlier events are still being listed by subject, so some may be missing. Search again in a moment.
 no-undeliverable = Nothing is undeliverable
-no-undeliverable-hint = A delivery lands here when its last attempt fails or its endpoint is not active.
+no-undeliverable-hint = A delivery appears here when its last attempt fails or its endpoint is not active.
 no-deliveries = No deliveries yet
 no-deliveries-hint = Every event sent to your endpoints appears here with each of its attempts.
 search-scope = The search takes a whole id of an event, a delivery or an endpoint, or an event’s whole subject. It does not look inside the data.
@@ -774,7 +774,7 @@ cancel-delivery = Cancel delivery
 send-now = Send now
 resend-failed = It arrived before, but the last resend did not
 is-held = It is held back
-is-held-why = A limit, the circuit breaker or a pause is in its way. That uses none of its attempts.
+is-held-why = It is waiting for a limit, the circuit breaker or a pause. Waiting uses none of its attempts.
 endpoint-now = Endpoint, as it is now
 event-id = Event id
 delivery-id = Delivery id
@@ -791,12 +791,12 @@ attempt-n = Attempt { $n }
 request = Request
 to-url = To { $url }
 address-unknown = Its address was not recorded.
-reply = Reply
+reply = Response
 reply-empty = Its body was empty.
-reply-not-for-role = Your role does not show replies.
+reply-not-for-role = Your role does not allow you to see responses.
 reply-erased = Its body was erased.
 byte-for-byte = Byte for byte.
-body-masked = Indented, with personal data masked here and in replies.
+body-masked = Indented, with personal data masked here and in responses.
 body-erased = The body was erased
 body-erased-hint = Only the record of its delivery is left.
 
@@ -807,7 +807,7 @@ period = Period
 test-type = Type of the test event
 send-test = Send test event
 nothing-sent = Nothing has been sent here yet
-nothing-sent-hint = Send a test event to see the request and your server’s reply.
+nothing-sent-hint = Send a test event to see the request and your server’s response.
 all-deliveries = All deliveries
 details = Details
 also-known-as = Also known as
@@ -816,8 +816,8 @@ has-script = A script of ours shapes each request
 authentication = Authentication
 has-oauth = OAuth 2, with tokens from { $url }
 has-basic = User name and password
-has-client-certificate = A client certificate is shown.
-has-authority = Your own authority is trusted.
+has-client-certificate = A client certificate is presented.
+has-authority = Your own certificate authority is trusted.
 timeout = Timeout
 retries = Retries
 limits = Limits
@@ -850,12 +850,12 @@ choose-none = Choose none to get every event, including types that are added lat
 field-other-types = Other types (optional)
 field-other-types-hint = Separate them with commas; `order.*` is a whole family.
 field-email = Email for notices (optional)
-field-email-hint = Told when deliveries fail for good or the endpoint is suspended.
+field-email-hint = We write to this address when deliveries fail permanently or the endpoint is suspended.
 field-headers = Custom headers (optional)
-field-headers-hint = One a line, as `Name: value`. Values are never shown again; leave the stars to keep one.
+field-headers-hint = One per line, as `Name: value`. Values are never shown again; leave the stars to keep a value.
 part-narrow = Narrow the events
 field-channels = Channels
-field-channels-hint = Up to ten, with commas between them. With any, only events that share one are sent.
+field-channels-hint = Up to ten, separated by commas. If you enter any, you get only the events that have one of them.
 field-filter = Filter
 field-filter-hint = An Amazon EventBridge pattern over the whole event, such as `{"{"}"data": {"{"}"total": [{"{"}"numeric": [">", 100]{"}"}]{"}"}{"}"}`.
 part-auth = Basic authentication or OAuth 2
@@ -866,7 +866,7 @@ field-password-hint = It is never shown again.
 field-token-url = Token address
 field-token-url-hint = For OAuth 2 client credentials, in place of a user name.
 field-client-id = Client id
-field-client-id-hint = As your token server knows us.
+field-client-id-hint = The id that your token server gave us.
 field-client-secret = Client secret
 field-client-secret-hint = It is never shown again.
 field-scope = Scope
@@ -879,9 +879,9 @@ field-timeout-hint = From 1 to 30. Leave it empty for the default.
 field-certificate = Client certificate
 field-certificate-hint = For mutual TLS, in PEM. Leave the stars to keep it.
 field-private-key = Private key
-field-private-key-hint = The certificate’s own, in PEM. It is never shown again.
+field-private-key-hint = The client certificate’s key, in PEM. It is never shown again.
 field-authority = Your own authority
-field-authority-hint = In PEM, if your server’s certificate is not from a public one. If it is self-signed, give the certificate itself.
+field-authority-hint = In PEM, if no public certificate authority issued your server’s certificate. For a self-signed certificate, enter the certificate itself.
 part-aws = Send to AWS instead
 field-role-arn = IAM role
 save = Save changes
@@ -921,7 +921,7 @@ pause-tenant-effect = All deliveries of this tenant are held, and use none of th
 inactive-misses = Its deliveries fail meanwhile, and you can recover them afterwards.
 resume = Resume
 breaker-open = Deliveries are held back after { $n } failures in a row
-breaker-why = The circuit breaker is open, to give your server room to recover. One delivery at a time is tried, and the first success releases the rest.
+breaker-why = The circuit breaker is open, to give your server time to recover. We try one delivery at a time, and send the rest after the first success.
 fixed = It’s fixed, send now
 suspended-gone = It answered 410 Gone.
 suspended-failing = Every attempt has failed for five days.
@@ -938,7 +938,7 @@ step-add-how = Give an HTTPS address and choose the events it gets.
 step-verify = Verify signatures
 step-verify-how = Copy its secret and a few lines of code in your language.
 step-test = Send a test
-step-test-how = See what was sent and what your server said.
+step-test-how = See what was sent and how your server responded.
 events = Events
 added = Added
 n-types = { $n } types
@@ -996,7 +996,7 @@ description = Description
 
 ## portal/feed
 
-feed-lead = Fetch your events instead of being sent them, or to catch up. Give a token as `Authorization: Bearer`.
+feed-lead = Poll for your events instead of receiving webhooks, or to catch up on missed ones. Send a token as `Authorization: Bearer`.
 make-token = Make a token
 copy-it-now = Copy it now. It is not shown again:
 address = Address
@@ -1006,12 +1006,12 @@ token = Token
 revoke = Revoke
 done-revoked = The token is revoked.
 revoke-question = Revoke this token?
-revoke-warning = Whatever reads the feed with `{ $id }` is refused from then on. This cannot be undone.
+revoke-warning = Requests to the feed with `{ $id }` will be refused. This cannot be undone.
 
 ## portal/job
 
-job-goes-on = It goes on if you leave this page.
-job-failed = It stopped before its end. Start it again to do the rest.
+job-goes-on = The job continues if you leave this page.
+job-failed = The job stopped before it finished. Start it again to do the rest.
 job-all-arrived = All of them have arrived.
 progress = Progress
 job-not-sent = Did not arrive
@@ -1025,11 +1025,11 @@ job-failed-again = Failed again
 see-why = See why
 started = Started
 id = Id
-job-overview = The overview shows what is still amiss.
+job-overview = The overview shows what still needs attention.
 job-recovery = Recovery
 job-recovery-hint = Deliveries queued again
 job-cancellation = Cancellation
-job-cancellation-hint = Records dealt with
+job-cancellation-hint = Records processed
 job-backfill = Backfill
 job-backfill-hint = Events queued
 job-replay-of-rows = Replay of rows set aside
@@ -1045,19 +1045,19 @@ job-not-kept =
        *[other] At least { $n } refused requests of the last week were not kept, so no recheck can bring them back. Ask the provider to send them again.
     }
 job-erasure-of-a-subject = Erasure of a subject
-job-erasure-of-a-subject-hint = Records dealt with
+job-erasure-of-a-subject-hint = Records processed
 job-erasure-of-a-tenant = Erasure of a tenant
-job-erasure-of-a-tenant-hint = Records dealt with
+job-erasure-of-a-tenant-hint = Records processed
 job-erasure-of-a-source = Erasure of a source
-job-erasure-of-a-source-hint = Records dealt with
+job-erasure-of-a-source-hint = Records processed
 job-other = Upkeep
-job-other-hint = Records dealt with
+job-other-hint = Records processed
 job-handed-on = Handed on
 job-cancelled = Cancelled
 job-cancelled-hint = They will not be sent.
 job-withdrawn-hint = They have left the feed, and no backfill sends them.
 job-replayed-hint = They are back in the outbox.
-job-skipped-hint = There was nothing to do for them: they had arrived or were on their way, or nothing takes them.
+job-skipped-hint = These needed nothing: they had already arrived, were on their way, or match no endpoint or route.
 job-unknown-hint = They have been erased since, or there are too many to look up.
 job-still-refused =
     { $n ->
@@ -1065,38 +1065,40 @@ job-still-refused =
        *[other] { $n }{ $more } kept requests have not passed. They are forged, or the secret or a setting is still wrong.
     }
 job-leads-to-a-tenant = This source’s routes lead to a tenant. Its list of events shows whether each has reached that tenant’s endpoints.
-job-last-look = All that was found is erased. In four minutes Ulak looks once more, for events that were stored too recently to be found.
+job-last-look = Everything that was found is erased. In four minutes Ulak searches once more, for events that were too new to be found.
+job-subject = Subject or tag
+job-subject-hint = Only the events of one subject or tag. The job does not record which one.
 
 ## portal/recover
 
 recover = Recover deliveries
-recover-lead = Send again what has failed. The times are those of publishing, as in the lists. Leave a field empty for no limit. Test events are left out.
+recover-lead = Resend failed deliveries. The times are when their events were published. Leave a field empty for no limit. Test events are not resent.
 recover-everything = All active endpoints and one-off addresses
 recover-urls = One-off addresses (webhook_url)
-recover-retrying = Also what waits for a retry
+recover-retrying = Also deliveries that are waiting for a retry
 recount = Count again
 count-is-stale = The selection has changed. Count again first.
 recover-inactive = { $url } is not active, so nothing is sent to it.
 open-endpoint = Open the endpoint
 recover-nothing = There is nothing to recover
-recover-nothing-hint = No failed delivery that can still be sent fits these choices. What is held back goes by itself.
+recover-nothing-hint = No failed delivery that can still be sent matches these choices. Held deliveries are sent automatically.
 recover-count =
     { $n ->
         [one] { $n }{ $more } delivery will be sent
        *[other] { $n }{ $more } deliveries will be sent
     }
 recover-split = Failed: { $failed }. Waiting for a retry: { $retrying }.
-count-stopped = The count stopped there. All that fit will be sent.
+count-stopped = The count stopped early. All matching deliveries will be sent.
 recover-all-tenants = This covers all tenants. Those whose endpoint is not active will fail again.
 recover-start = Send them
 
 ## portal/selection
 
-selection-types = Event types, with commas between
-backfill-again = Also those that it has had
+selection-types = Event types, separated by commas
+backfill-again = Also events that it has already received
 selection-count = Count
-selection-widen = Nothing fits these choices. Widen them, and count again.
-selection-stopped = The count stopped there. All that fit will be taken.
+selection-widen = Nothing matches these choices. Widen them, and count again.
+selection-stopped = The count stopped early. The action covers everything that matches.
 
 ## portal/signing
 
@@ -1107,7 +1109,7 @@ hide = Hide
 reveal-secret = Reveal secret
 show-public-key = Show public key
 rotating = A rotation is under way
-rotating-until = Install the new secret while both still sign, which is until:
+rotating-until = Install the new secret before the old one stops signing:
 installed = I have installed the new secret
 rotate = Rotate
 rotate-effect = Both secrets sign for a while, so you can switch without missing an event.
@@ -1148,7 +1150,7 @@ invalid-empty = Fill this in.
 invalid-name = This is not a valid name.
 invalid-json = This is not JSON. Look at line { $line }, column { $column }.
 invalid-type = “{ $type }” is not an event type. Write it like `order.paid`, or `order.*` for a family.
-invalid-types = Give the provider’s types with commas between them. A `*` may stand only at the end.
+invalid-types = Enter the provider’s types, separated by commas. A `*` is allowed only at the end.
 invalid-type-hidden = The type `{ $type }` is not offered to you.
 invalid-email = Enter an email address, such as `ops@example.com`.
 invalid-url = Enter a whole address, such as `https://example.com/webhooks`.
@@ -1160,15 +1162,15 @@ invalid-filter = This is not a valid filter.
 invalid-arn = Enter the ARN of an SQS queue, an SNS topic or an EventBridge bus.
 invalid-role = This role cannot be used.
 invalid-role-without-arn = A role is used only with an ARN in place of the URL. Give one, or clear the role.
-invalid-role-open = The role can be assumed without your external id. Make its trust policy insist on that id.
-invalid-role-blind = The role may not look the bus up. Allow it `events:DescribeEventBus`.
+invalid-role-open = The role can be assumed without your external id. Make its trust policy require that id.
+invalid-role-blind = The role is not allowed to look up the bus. Allow it `events:DescribeEventBus`.
 invalid-no-bus = There is no event bus with this ARN.
 invalid-with-aws = This cannot be used with a queue, a topic or a bus.
 invalid-many-endpoints = The limit of { $most } endpoints is reached. Delete one first.
 invalid-script-moved = This endpoint has a script of ours, so only we can move it to another host.
 invalid-two-authorizations = Use either an `Authorization` header or the authentication settings.
 invalid-part-of-oauth = OAuth 2 needs a token address, a client id and a client secret. Give all three, or clear its other fields.
-invalid-nothing-to-keep = No value is stored that the stars could stand for. Type the value.
+invalid-nothing-to-keep = There is no stored value to keep. Type the value instead of the stars.
 invalid-colon = A user name cannot hold a colon.
 invalid-params = These parameters cannot be sent.
 invalid-many-headers = There are too many headers, or they are too long. The limit is { $most } headers.
@@ -1188,7 +1190,7 @@ invalid-secret-size = The secret is empty or too long.
 invalid-secret-arn = Enter the whole ARN of a secret in Secrets Manager.
 invalid-secret-unreadable = This secret cannot be read. Add it to the stack’s `ExtraSecretArns`.
 invalid-secret-key = Name the key that holds the value inside your key/value secret.
-invalid-secret-form = This does not have the form of this provider’s secrets.
+invalid-secret-form = This is not in the format of this provider’s secrets.
 invalid-secret-revoked = This secret has been revoked, and cannot be set again.
 invalid-many-secrets = Five secrets are in use already. Wait for an old one to end, or revoke the old ones at once.
 invalid-pointer = Enter a JSON pointer, such as `/data/customer`.
@@ -1203,7 +1205,7 @@ invalid-id-reused = Another event has this id. Publish it under a new one.
 warning-role = The role could not be assumed. It must trust the AWS account `{ $account }` with the external id `{ $id }`.
 warning-prefix = The header prefix is not used with this kind of signature.
 warning-no-mail = No mail is sent yet, because sending mail has not been set up.
-warning-unknown-type = `{ $type }` matches no type in the catalogue, so it may be misspelt and take nothing.
+warning-unknown-type = `{ $type }` matches no type in the catalogue, so it may be misspelt.
 warning-deprecated = `{ $type }` is deprecated.
 warning-unknown-field = No event is known to have `{ $path }`, so the filter may drop them all. An event’s own fields are under `data`.
 warning-no-tenant = There is no tenant `{ $tenant }` yet. Add it, and give it an endpoint.
@@ -1231,7 +1233,7 @@ usage-failed = Deliveries that failed
 usage-day = Day
 usage-open = Not final yet
 usage-at-least = At least this much so far
-usage-cut = There is more than this page reads, so its counts are too low. Name a tenant, or run `ulak usage`.
+usage-cut = There are more rows than this page can read, so its counts are too low. Enter a tenant, or run `ulak usage`.
 no-usage = Nothing was counted
 no-usage-hint = Events appear here once they are published or received.
 show = Show
@@ -1239,7 +1241,7 @@ show = Show
 ## portal/trial
 
 trial = What it takes
-trial-lead = See which events this endpoint would be sent. You can try another filter here; nothing is sent or saved by trying.
+trial-lead = See which events this endpoint would receive. You can try another filter here, without sending or saving anything.
 try-it = Try it on recent events
 save-filter = Save this filter
 trial-recent = Your recent events
@@ -1250,4 +1252,4 @@ would-be-sent = Would be sent
 would-be-filtered = Would not be sent: the filter
 would-not-be-taken = Would not be sent: type or channel
 only-as-a-test = As a real event, this would not be sent
-only-as-a-test-hint = A test always goes, but this endpoint’s types or its filter do not take it.
+only-as-a-test-hint = Test events are always sent, but this one does not match the endpoint’s types or filter.

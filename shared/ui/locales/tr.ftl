@@ -958,6 +958,8 @@ job-unknown-hint = Sonradan silinmişler ya da bakılamayacak kadar çoklar.
 job-still-refused = Saklanan { $n }{ $more } istek denetimden geçmedi. Ya sahteler ya da gizli anahtar veya bir ayar hâlâ yanlış.
 job-leads-to-a-tenant = Bu kaynağın yönlendirmeleri bir müşteriye gidiyor. Her olayın o müşterinin uç noktalarına ulaşıp ulaşmadığını kaynağın olay listesi gösterir.
 job-last-look = Bulunan her şey silindi. Bulunamayacak kadar yeni kaydedilmiş olaylar için Ulak dört dakika içinde bir kez daha bakacak.
+job-subject = Konu veya etiket
+job-subject-hint = Yalnızca tek bir konunun veya etiketin olayları. İş, hangisi olduğunu kaydetmez.
 
 ## portal/recover
 

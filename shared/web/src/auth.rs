@@ -94,7 +94,7 @@ pub fn bearer(headers: &HeaderMap) -> Result<Secret> {
 }
 
 pub async fn team(app: &App, offered: &Secret) -> Result<Identity> {
-    with_key(app, offered).await?.ok_or_else(|| refusal("That is not the API key, or it has expired or been deleted."))
+    with_key(app, offered).await?.ok_or_else(|| refusal("The API key is wrong, has expired or has been deleted."))
 }
 
 pub async fn with_key(app: &App, offered: &Secret) -> Result<Option<Identity>> {
@@ -112,7 +112,7 @@ pub async fn with_stack_key(app: &App, test: impl Fn(&Secret) -> bool) -> Result
         Match::Wrong => Ok(None),
         Match::Unsure | Match::Unset => Err(Problem::new(
             ProblemCode::Unavailable,
-            "That is not the API key as last read, and it cannot be read again just now. Try again.",
+            "The API key could not be checked against Secrets Manager just now. Try again.",
         )),
     }
 }

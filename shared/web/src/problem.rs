@@ -20,9 +20,9 @@ pub struct Problem {
     title: &'static str,
     pub status: u16,
     pub code: ProblemCode,
-    /// For people. It may change.
+    /// A message for people. Its text may change.
     pub detail: String,
-    /// The field or parameter at fault.
+    /// The invalid field or parameter.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
     /// What a page shows in place of `detail`.
@@ -80,7 +80,7 @@ impl From<Error> for Problem {
         tracing::error!(%error, "a request failed");
         match error.is_permanent() {
             true => Self::new(ProblemCode::InternalError, "Ulak failed. The api function's log has the cause."),
-            false => Self::new(ProblemCode::Unavailable, "A service that Ulak needs is out of reach. Try again."),
+            false => Self::new(ProblemCode::Unavailable, "A service that Ulak needs is unavailable. Try again."),
         }
     }
 }

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use ulak_core::{Invalid, Refusal, Resource, edit::Rule};
 
-/// What went wrong, for programs. A later release may add codes, so go by `status` for one that you do not know.
+/// A stable error code. Later releases may add codes, so fall back on `status` for one that you do not know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ProblemCode {

@@ -1,4 +1,4 @@
-//! What an event costs in calls and capacity units, and how its writes spread. `docs/costs.md` rests on these counts.
+//! What an event costs in calls and capacity units, and how its writes spread. `docs/concepts/costs.md` rests on these counts.
 
 use std::collections::BTreeMap;
 

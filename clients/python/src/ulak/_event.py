@@ -87,7 +87,7 @@ def to_row(event: Event, *, needs_sequence: bool = True) -> Row:
     _require(
         not (webhook_url and event.tenant == "*"),
         "webhook_url",
-        "cannot go with a broadcast: no one tenant's secret would sign it",
+        "cannot be used in a broadcast, which has no tenant's secret to sign with",
     )
     subject = _text("subject", event.subject, 512)
     sequence = _number("sequence", event.sequence, 0, _MAX_SEQUENCE)

@@ -65,7 +65,7 @@ def publish(
         events: A `subject` needs no `sequence` here, since the API can number it.
         url: The stack's output `ApiUrl`. The default is the variable `ULAK_URL`.
         api_key: A key with the role `publisher` or more. The default is the variable `ULAK_API_KEY`.
-        attempts: How often an event is tried that met a 5xx, a 429 or no reply.
+        attempts: How many times an event is tried after a 5xx, a 429 or no response.
         timeout: Seconds to wait for each reply.
 
     Raises:
@@ -144,7 +144,7 @@ class Publisher:
             reply = _http.request("POST", self._url, self._api_key, body, self._timeout)
         except (OSError, HTTPException) as error:
             for event in batch:
-                event.result = Result(event.id, "unknown", detail=f"no reply: {error}")
+                event.result = Result(event.id, "unknown", detail=f"no response: {error}")
             return 0
 
         answer = _object_in(reply.body)
@@ -165,7 +165,7 @@ class Publisher:
             return None
 
         # A wrong key or address is no fault of the events, so they are not refused.
-        detail = answer.get("detail", "the reply is not from Ulak's batch route")
+        detail = answer.get("detail", "the response is not from Ulak's batch route")
         for event in batch:
             event.result = Result(event.id, "unknown", reply.status, answer.get("code"), detail)
         return asked_wait if _may_pass(reply.status) else None

@@ -28,10 +28,10 @@ const MAX_SHOWN_BYTES: usize = 2048;
 pub(in crate::cli) struct Import {
     /// JSON or YAML
     file: PathBuf,
-    /// The version that the types get, unless an exported document names theirs
+    /// The version to register, unless the document comes from `ulak event-types export` and has versions
     #[arg(long, default_value_t = 1, value_name = "N")]
     version: u32,
-    /// The document describes whole envelopes; take the `data` of each
+    /// Import only the `data` property of each body, for a document that describes whole envelopes
     #[arg(long)]
     envelope: bool,
     /// Check the document and show the difference, but change nothing

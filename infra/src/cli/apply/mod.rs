@@ -37,16 +37,17 @@ use super::{
 
 #[derive(clap::Args)]
 pub(super) struct Apply {
-    /// Where several name the same record, a later file's fields win
+    /// The TOML files; if several define the same record, the fields of the later file win
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// Check the files and show the difference, but change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Compare without secrets, as an operator may; list what the files do not name, and exit 1 on a difference
+    /// Only compare, and exit 1 on a difference; needs no secrets, works for an operator, and lists records that are
+    /// not in the files
     #[arg(long, conflicts_with = "dry_run")]
     check: bool,
-    /// Also remove what an earlier apply made and the files no longer name
+    /// Also remove records that an earlier apply created and that are no longer in the files
     #[arg(long)]
     prune: bool,
     #[command(flatten)]

@@ -98,7 +98,7 @@ pub(super) async fn remove(api: &Api, removals: &[Unnamed]) -> Result<()> {
 async fn remove_if_as_shown(api: &Api, shown: &Listed) -> Result<()> {
     let Some(now) = unless(StatusCode::NOT_FOUND, api.get(&shown.path).parse::<Value>().await)? else { return Ok(()) };
     let is_same = ["created_at", "made_by"].iter().all(|field| now[field] == shown.view[field]);
-    ensure!(is_same, "it has been made anew since it was listed");
+    ensure!(is_same, "it has been recreated since it was listed");
     if shown.kind == Kind::Tenant {
         let is_bare = inventory::endpoints(api, &shown.id).await?.is_empty() && !has_tokens(api, shown).await?;
         ensure!(is_bare, "it has been given an endpoint or a token since it was listed");

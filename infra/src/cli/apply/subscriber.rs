@@ -52,7 +52,7 @@ pub(super) async fn plan_endpoint(api: &Api, secrets: Secrets, mut fields: Map<S
     let given_id = take::<EndpointId>(&mut fields, "id")?.as_ref().map(EndpointName::from);
     let uid: Option<EndpointName> = take(&mut fields, "uid")?;
     let name = given_id.clone().or(uid.clone());
-    let name = name.ok_or_else(|| Invalid::new("uid", "is required, so that the endpoint is found again"))?;
+    let name = name.ok_or_else(|| Invalid::new("uid", "is required, so that the next apply can find the endpoint"))?;
     fields.insert("uid".into(), json!(uid));
 
     let all = format!("tenants/{tenant}/endpoints");

@@ -18,7 +18,7 @@ use crate::cli::{
 };
 
 const POLL: Duration = Duration::from_millis(100);
-const SEE_THE_LOG: &str = "mend any other fault here, then look for errors in the stack's log group";
+const SEE_THE_LOG: &str = "fix any other failed check, then look for errors in the stack's log group";
 
 struct Trip<'a> {
     api: &'a Api,
@@ -88,7 +88,7 @@ impl Trip<'_> {
             match signed.fold(request.body(body), |request, (name, value)| request.header(name, value)).send().await {
                 Ok(reply) => reply,
                 Err(why) => {
-                    let detail = format!("the ingest URL gave no answer: {}", cause(why.without_url()));
+                    let detail = format!("the ingest URL did not respond: {}", cause(why.without_url()));
                     return Ok(Outcome::fault(detail, "check the DNS record of IngestDomain"));
                 }
             };
@@ -99,7 +99,8 @@ impl Trip<'_> {
             let fix = "have a provider send a test event through the distribution";
             return Ok(Outcome::warning("the receiver runs, but takes requests only through your CloudFront", fix));
         } else if !status.is_success() {
-            let fix = "see ReceiverErrorsAlarm and ReceiverCrashesAlarm in docs/operate.md; check Architecture against the build";
+            let fix = "see ReceiverErrorsAlarm and ReceiverCrashesAlarm in docs/reference/operate.md; \
+                       check Architecture against the build";
             return Ok(Outcome::fault(format!("the receiver answered {status}: {text}"), fix));
         }
         let list = format!("sources/{}/events?event_id=received", self.name);
@@ -130,7 +131,7 @@ impl Trip<'_> {
         let list = format!("tenants/{}/deliveries?event_id=sent", self.name);
         let has_ended = |it: &Record| it.text("status") != "pending" || it.text("attempt_count") != "0";
         let Some(delivery) = self.watch(&list, has_ended).await? else {
-            return Ok(Outcome::fault("the event never left the outbox, which is the dispatcher's work", SEE_THE_LOG));
+            return Ok(Outcome::fault("the dispatcher did not take the event from the outbox", SEE_THE_LOG));
         };
         if delivery.text("status") == "delivered" {
             return Ok(Outcome::ok(format!("published and delivered within {} ms", start.elapsed().as_millis())));
@@ -140,7 +141,8 @@ impl Trip<'_> {
             None => Outcome::fault(format!("the deliverer made no attempt. {}", delivery.text("reason")), SEE_THE_LOG),
             Some(attempt) => Outcome::fault(
                 format!("the attempt ended with {}{}", attempt.text("status_code"), attempt.text("error")),
-                "check the deliverer's way out, such as a NAT gateway; behind CloudFront, pass --endpoint-url",
+                "check the deliverer's route to the internet, such as a NAT gateway; \
+                 behind CloudFront, pass --endpoint-url",
             ),
         })
     }

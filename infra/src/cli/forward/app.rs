@@ -93,7 +93,7 @@ impl App {
 }
 
 pub(super) fn signable(scheme: Option<&Scheme>) -> Result<&Scheme> {
-    scheme.ok_or_else(|| failure("this provider's requests cannot be signed afresh", "pass --as-recorded, or --sqs"))
+    scheme.ok_or_else(|| failure("this provider's requests cannot be signed again", "pass --as-recorded, or --sqs"))
 }
 
 pub(super) fn cannot_sign(why: impl Into<SignError>) -> anyhow::Error {

@@ -60,7 +60,9 @@ impl Listen {
                 let Arrival { id, .. } = event.parse()?;
                 if event.text("status") == "held" {
                     // A fresh signature would make a captured request look real.
-                    note(format!("Skipped {id}: it is held, because its signed bytes had come before."));
+                    note(format!(
+                        "Skipped {id}: it is held, because its signed content was already received under another id."
+                    ));
                 } else if let Some(fixture) = fetch(api, &source, &id, &mut patience).await? {
                     match hand_over(&app, &fixture).await {
                         Ok(outcome) => outcome.show(out)?,

@@ -63,11 +63,11 @@ impl Replay {
         }
         let hint = match self.sqs {
             true => "see your handler's log",
-            false => "a 400 or 401 often means that the app has another secret than ULAK_SECRET",
+            false => "a 400 or 401 often means that the app's secret differs from ULAK_SECRET",
         };
         match refused {
             0 => Ok(()),
-            _ => Err(failure(format!("your app did not take {refused} of {}", fixtures.len()), hint)),
+            _ => Err(failure(format!("your app did not accept {refused} of {}", fixtures.len()), hint)),
         }
     }
 }

@@ -36,7 +36,7 @@ pub(super) enum Command {
         /// Show what would be copied, but change nothing
         #[arg(long)]
         dry_run: bool,
-        /// No endpoint has OAuth or mutual TLS, so do not ask Svix for those settings
+        /// Do not ask Svix for OAuth and mutual TLS settings; use this only if no endpoint has them
         #[arg(long)]
         no_oauth_or_mtls: bool,
     },

@@ -112,7 +112,7 @@ impl<'a> Report<'a> {
             }
             Ok(()) if !problems.is_empty() => Err(failure(
                 format!("not everything could be copied: {} left for you", problems.len()),
-                "see to what is listed, and run it again",
+                "fix what is listed, and run the import again",
             )),
             outcome => outcome,
         }

@@ -120,7 +120,7 @@ impl Server {
     /// An error comes with the wait that the server asked for.
     async fn try_once(&self, request: RequestBuilder) -> Result<Value, (anyhow::Error, Duration)> {
         let unanswered = |why: reqwest::Error| {
-            let detail = format!("no answer from {} at {}: {}", self.name, self.base, cause(why.without_url()));
+            let detail = format!("no response from {} at {}: {}", self.name, self.base, cause(why.without_url()));
             (ApiError { status: None, detail, field: None, hint: Some(self.hint.clone()) }.into(), Duration::ZERO)
         };
         let response = request.send().await.map_err(unanswered)?;

@@ -21,20 +21,20 @@ use crate::cli::{
 pub(in crate::cli) enum Keys {
     /// List the keys, apart from the stack's own
     List(Paging),
-    /// Make a key and print it, only this once
+    /// Create a key and print it; it cannot be shown again
     Create {
-        /// What the activity trail calls whoever uses it
+        /// The key's name, which the activity trail shows as the actor
         name: String,
         #[arg(id = "key_role", value_name = "ROLE", ignore_case = true, value_parser = word(&input::ROLES))]
         role: String,
-        /// Let it reach only these tenants
+        /// Limit the key to these tenants
         #[arg(long, value_name = "TENANT", value_delimiter = ',')]
         tenants: Vec<TenantName>,
-        /// How long it works [default: until it is deleted]
+        /// How long the key is valid [default: until it is deleted]
         #[arg(long, value_name = "SPAN", value_parser = input::span)]
         expires_in: Option<Duration>,
     },
-    /// Delete a key, and end its console sessions
+    /// Delete a key, and revoke its console sessions and portal links
     Delete {
         id: KeyId,
         #[command(flatten)]
@@ -66,10 +66,10 @@ impl Keys {
 
 #[derive(clap::Args, Serialize)]
 pub(in crate::cli) struct Activity {
-    /// Only what concerns this tenant
+    /// Only entries about this tenant
     #[arg(long)]
     tenant: Option<TenantName>,
-    /// Only what this actor, or the key with this id, did
+    /// Only entries of this actor, or of the key with this id
     #[arg(long)]
     actor: Option<String>,
     /// Only this action, such as endpoint.change, or a family such as 'endpoint.*'

@@ -72,7 +72,7 @@ impl Count {
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Bulk {
-    /// Only count what it would take
+    /// Only count the matching records, and change nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -101,7 +101,7 @@ impl Bulk {
             }
             let count: Count = reply.parse()?;
             if count.is_nothing() {
-                note("Nothing fits, so nothing was changed.");
+                note("Nothing matches, so nothing was changed.");
                 return out.either(&reply, || Ok(()));
             }
             self.confirmation.ask(&describe(&count))?;
@@ -115,13 +115,13 @@ impl Bulk {
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Recovery {
-    /// What failed at this time or later
+    /// Only deliveries that failed at this time or later
     #[arg(long, value_name = "TIME", value_parser = input::time)]
     since: Timestamp,
-    /// What failed before this time [default: now]
+    /// Only deliveries that failed before this time [default: now]
     #[arg(long, value_name = "TIME", value_parser = input::time)]
     until: Option<Timestamp>,
-    /// Also send now what is waiting for a later attempt
+    /// Also send the deliveries that are waiting for a retry
     #[arg(long)]
     retrying: bool,
     #[command(flatten)]
@@ -140,7 +140,7 @@ impl Recovery {
 pub(in crate::cli) struct Backfill {
     #[command(flatten)]
     selection: Selection,
-    /// Also send the events that it has had
+    /// Also send the events that the endpoint has already received
     #[arg(long)]
     again: bool,
     #[command(flatten)]

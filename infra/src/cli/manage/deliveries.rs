@@ -47,7 +47,7 @@ pub(in crate::cli) enum Command {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<DeliveryId>,
     },
-    /// Cancel pending and failed deliveries: by id, or from --since on for one tenant or for all
+    /// Cancel one delivery by its id, or all pending and failed deliveries of events published since --since
     ///
     /// Without --endpoint, the selected events are also withdrawn from the feed and from backfills.
     #[command(group = clap::ArgGroup::new("which").args(["ids", "since"]).required(true))]
@@ -55,7 +55,7 @@ pub(in crate::cli) enum Command {
         tenant: Option<TenantName>,
         #[arg(value_name = "ID", conflicts_with_all = ["Selection", "endpoint", "dry_run"])]
         ids: Vec<DeliveryId>,
-        /// Only those to this endpoint
+        /// Only deliveries to this endpoint
         #[arg(long, value_name = "ID")]
         endpoint: Option<EndpointName>,
         #[command(flatten)]
@@ -63,23 +63,23 @@ pub(in crate::cli) enum Command {
         #[command(flatten)]
         bulk: Bulk,
     },
-    /// Send again what has failed, for all tenants
+    /// Resend the failed deliveries of all tenants
     Recover(Recovery),
-    /// Hold all tenants' deliveries back; they use no attempts meanwhile
+    /// Hold the deliveries of all tenants, without using their attempts
     Pause,
-    /// Let all tenants' deliveries go again
+    /// Resume sending for all tenants
     Resume,
 }
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Filter {
-    /// Only those with this status
+    /// Only deliveries with this status
     #[arg(long, ignore_case = true, value_parser = word(&["pending", "delivered", "failed", "cancelled"]))]
     status: Option<String>,
-    /// Only those to this endpoint, by its id or its uid
+    /// Only deliveries to the endpoint with this id or uid
     #[arg(long, alias = "endpoint", value_name = "ID")]
     endpoint_id: Option<EndpointName>,
-    /// Only those of this event
+    /// Only deliveries of this event
     #[arg(long, alias = "event", value_name = "ID", requires = "tenant")]
     event_id: Option<EventId>,
     #[command(flatten)]

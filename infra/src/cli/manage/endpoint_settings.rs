@@ -21,10 +21,10 @@ pub(in crate::cli) struct Settings {
     shaping: Shaping,
     #[command(flatten)]
     secret: SecretOptions,
-    /// Send this header, with the value of this environment variable; together they replace all earlier ones
+    /// Send this header, with its value read from this environment variable; replaces all existing custom headers
     #[arg(long, value_name = "HEADER=VARIABLE")]
     header_env: Vec<String>,
-    /// Set the script's webhook.env.NAME from this environment variable; together they replace all earlier ones
+    /// Set the script's webhook.env.NAME from this environment variable; replaces all existing variables
     #[arg(long, value_name = "NAME=VARIABLE")]
     variable_env: Vec<String>,
     #[command(flatten)]
@@ -70,7 +70,7 @@ fn from_environment(flag: &str, pairs: &[String], example: &str) -> Result<Optio
 
 #[derive(clap::Args)]
 pub(super) struct Shaping {
-    /// An EventBridge event pattern over the envelope
+    /// An EventBridge event pattern that an event's envelope must match
     #[arg(long, value_name = "JSON")]
     filter: Option<String>,
     /// JavaScript that defines `function handler(webhook)`, or @FILE
@@ -96,31 +96,31 @@ struct Credentials {
     /// Basic auth: the user's name
     #[arg(long, value_name = "NAME", requires = "password_env", conflicts_with = "token_url")]
     username: Option<String>,
-    /// Basic auth: take the password from this environment variable
+    /// Basic auth: read the password from this environment variable
     #[arg(long, value_name = "VARIABLE", requires = "username")]
     password_env: Option<String>,
-    /// OAuth 2: where tokens are fetched
+    /// OAuth 2: the token URL
     #[arg(long, value_name = "URL", requires_all = ["client_id", "client_secret_env"])]
     token_url: Option<String>,
     /// OAuth 2: the client's id
     #[arg(long, value_name = "ID", requires = "token_url")]
     client_id: Option<String>,
-    /// OAuth 2: take the client's secret from this environment variable
+    /// OAuth 2: read the client secret from this environment variable
     #[arg(long, value_name = "VARIABLE", requires = "token_url")]
     client_secret_env: Option<String>,
     /// OAuth 2: the scope to ask for
     #[arg(long, requires = "token_url")]
     scope: Option<String>,
-    /// OAuth 2: one more field of the token request, such as audience=https://api.example.com
+    /// OAuth 2: an extra field of the token request, such as audience=https://api.example.com
     #[arg(long, value_name = "NAME=VALUE", requires = "token_url", value_parser = name_and_value)]
     token_param: Vec<(String, String)>,
-    /// Mutual TLS: the certificate, in PEM; the three TLS flags together replace the earlier ones
+    /// Mutual TLS: the client certificate, in PEM; giving any TLS flag replaces all existing TLS settings
     #[arg(long, value_name = "FILE", requires = "client_key")]
     client_certificate: Option<PathBuf>,
     /// Mutual TLS: the certificate's key, in PEM
     #[arg(long, value_name = "FILE", requires = "client_certificate")]
     client_key: Option<PathBuf>,
-    /// A private authority to trust, or the server's self-signed certificate, in PEM
+    /// A private certificate authority to trust, or the server's self-signed certificate, in PEM
     #[arg(long, value_name = "FILE")]
     ca: Option<PathBuf>,
 }

@@ -62,18 +62,18 @@ pub(in crate::cli) enum Command {
         #[command(flatten)]
         confirmation: Confirmation,
     },
-    /// Hold an endpoint's deliveries until it is resumed; they use no attempts meanwhile
+    /// Hold an endpoint's deliveries until you resume it, without using their attempts
     Pause {
         #[command(flatten)]
         endpoint: Endpoint,
         #[command(flatten)]
         end: PauseEnd,
     },
-    /// Stop sending to an endpoint; its deliveries fail until it is resumed, and can then be recovered
+    /// Stop sending to an endpoint; its deliveries fail, and you can recover them after you resume it
     Disable(Endpoint),
-    /// Make a paused, disabled or suspended endpoint active, and send what its pause held
+    /// Activate a paused, disabled or suspended endpoint, and send its held deliveries
     Resume(Endpoint),
-    /// Send a test event and show the answer; exit 1 unless it is a 2xx
+    /// Send a test event and show the response; exit 1 unless it is a 2xx
     Test {
         #[command(flatten)]
         endpoint: Endpoint,
@@ -83,21 +83,21 @@ pub(in crate::cli) enum Command {
         #[command(flatten)]
         waiting: Waiting,
     },
-    /// Show what an endpoint would be sent for an event, and send nothing
+    /// Show the request that an endpoint would get for an event, without sending it
     Preview {
         #[command(flatten)]
         endpoint: Endpoint,
         #[command(flatten)]
         trial: Trial,
     },
-    /// Send again all that an endpoint failed to get or missed
+    /// Resend an endpoint's failed deliveries
     Recover {
         #[command(flatten)]
         endpoint: Endpoint,
         #[command(flatten)]
         recovery: Recovery,
     },
-    /// Send an endpoint the stored events that it would take today and has not had
+    /// Send an endpoint the stored events that match its current settings and that it has not received
     Backfill {
         #[command(flatten)]
         endpoint: Endpoint,
@@ -113,14 +113,14 @@ pub(in crate::cli) enum Command {
         #[command(flatten)]
         rotation: SigningRotation,
     },
-    /// End the overlap after a rotation
+    /// Finish a rotation, so that only the new secret signs
     Activate(Endpoint),
 }
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Endpoint {
     tenant: TenantName,
-    /// Its id or its uid
+    /// The endpoint's id or uid
     id: EndpointName,
 }
 
@@ -234,7 +234,11 @@ impl Endpoint {
                 drop(spinner);
                 out.record(attempt)?;
                 let is_taken = attempt.text("status_code").starts_with('2');
-                return if is_taken { Ok(()) } else { Err(failure("the endpoint did not take the test event", hint)) };
+                return if is_taken {
+                    Ok(())
+                } else {
+                    Err(failure("the endpoint did not accept the test event", hint))
+                };
             } else if delivery.text("status") != "pending" {
                 return Err(failure(format!("the test event was not sent: {}", delivery.text("reason")), hint));
             }

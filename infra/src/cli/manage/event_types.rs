@@ -64,7 +64,7 @@ pub(in crate::cli) enum Command {
 
 #[derive(clap::Args, serde::Serialize)]
 pub(in crate::cli) struct Whose {
-    /// Of this tenant's catalogue: '~ulak' has Ulak's own types
+    /// Pass '~ulak' for the types of Ulak's own events; all other tenants share one catalogue
     #[arg(long)]
     tenant: Option<TenantName>,
 }

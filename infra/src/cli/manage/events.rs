@@ -30,43 +30,44 @@ pub(in crate::cli) enum Command {
         owner: Owner,
         #[command(flatten)]
         filter: Filter,
-        /// Only the one that the provider gave this id
+        /// Only the event that has this id at its provider
         #[arg(long, value_name = "ID", conflicts_with = "tenant")]
         event_id: Option<String>,
         #[command(flatten)]
         paging: Paging,
     },
-    /// List the events that wait for their time, soonest first
+    /// List scheduled events, soonest first
     Scheduled {
-        /// Only this tenant's
+        /// Only for this tenant
         #[arg(long, value_name = "NAME")]
         tenant: Option<TenantName>,
         #[command(flatten)]
         paging: Paging,
     },
-    /// Show an event; a received one is masked
+    /// Show an event; personal data in a received event is masked
     Get(Event),
     /// Print a received event's body, or a published event's data, byte for byte
     Body(Event),
-    /// Hand received events to your app again, by id or from --since on
+    /// Hand received events to your app again: by id, or all that arrived since --since
     ///
-    /// This takes events that a source has stored. `ulak replay` posts files, and `ulak set-aside replay` publishes rows.
+    /// This command replays events that a source has stored. To post saved files, use `ulak replay`. To publish outbox
+    /// rows, use `ulak set-aside replay`.
     #[command(group = clap::ArgGroup::new("which").args(["ids", "since"]).required(true))]
     Replay {
-        /// The source that received them
+        /// The source that received the events
         #[arg(long, value_name = "NAME")]
         source: SourceName,
         #[arg(value_name = "ID", conflicts_with_all = ["Filter", "dry_run"])]
         ids: Vec<InboundId>,
         #[command(flatten)]
         filter: Filter,
-        /// Only to this one: a queue's URL, an ARN or tenant:NAME
+        /// Replay only to this target: a queue's URL, an ARN or tenant:NAME
         #[arg(long)]
         target: Option<String>,
         #[command(flatten)]
         bulk: Bulk,
     },
-    /// Erase an event's payload; its id stays known
+    /// Erase an event's payload; Ulak keeps the id, to recognise duplicates
     Erase {
         #[command(flatten)]
         event: Event,
@@ -111,20 +112,20 @@ impl Event {
 
 #[derive(clap::Args, Serialize)]
 pub(in crate::cli) struct Filter {
-    /// Only those of this type
+    /// Only events of this type
     #[arg(long = "type", value_name = "TYPE")]
     #[serde(rename = "type")]
     event_type: Option<String>,
-    /// Only those received about this subject
+    /// Only received events that have this subject
     #[arg(long)]
     subject: Option<String>,
-    /// Only those from this time on
+    /// Only events from this time or later
     #[arg(long, value_name = "TIME", value_parser = input::time)]
     since: Option<Timestamp>,
-    /// Only those received up to this time
+    /// Only events that were received at this time or earlier
     #[arg(long, value_name = "TIME", value_parser = input::time)]
     until: Option<Timestamp>,
-    /// Only those received that have this status
+    /// Only received events that have this status
     #[arg(long, ignore_case = true, value_parser = word(&["pending", "processed", "stale", "ignored", "held", "failed"]))]
     status: Option<String>,
 }

@@ -19,7 +19,7 @@ pub(super) const POLL: Duration = Duration::from_millis(400);
 pub(in crate::cli) enum Command {
     /// List the jobs that people have started
     List(Paging),
-    /// Show how far a job has got, and what became of its records
+    /// Show a job's progress and outcomes
     Get { id: JobId },
     /// Wait until a job is done
     Wait { id: JobId },
@@ -39,7 +39,7 @@ impl Command {
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Waiting {
-    /// Start it, and do not wait for the end
+    /// Return without waiting for the result
     #[arg(long)]
     pub(super) no_wait: bool,
 }
@@ -53,7 +53,9 @@ impl Waiting {
             while job.text("status") == "running" {
                 tokio::time::sleep(POLL).await;
                 let now = api.get(&format!("jobs/{id}")).record().await;
-                job = now.with_context(|| format!("lost sight of the job; `ulak jobs wait {id}` finds it again"))?;
+                job = now.with_context(|| {
+                    format!("cannot read the job's progress; run `ulak jobs wait {id}` to follow it again")
+                })?;
                 counter.set_position(job.text("handled").parse()?);
             }
         }
@@ -65,7 +67,7 @@ impl Waiting {
         if !self.no_wait && job.text("status") == "failed" {
             return Err(failure(
                 format!("the job failed: {}", job.text("error")),
-                "mend the cause, then start it again",
+                "fix the cause, then start the job again",
             ));
         }
         Ok(())
@@ -91,7 +93,7 @@ async fn list(api: &Api, out: &Output, paging: Paging) -> Result<()> {
 fn show(out: &Output, job: &Record) -> Result<()> {
     out.either(job, || out.rows(job.fields().into_iter().map(|(name, _)| [name.clone(), cell(job, &name)])))?;
     if let Some(count @ 1..) = job.parse::<serde_json::Value>()?["outcomes"]["pending"].as_u64() {
-        note(format!("Still on their way: {count}. `ulak jobs get {}` shows what becomes of them.", job.text("id")));
+        note(format!("Still on their way: {count}. `ulak jobs get {}` shows their outcomes.", job.text("id")));
     }
     Ok(())
 }

@@ -60,7 +60,7 @@ impl Paging {
 pub(super) async fn warn_if_unknown(api: &Api, tenant: &TenantName) {
     if let Ok(None) = unless(StatusCode::NOT_FOUND, api.get(&format!("tenants/{tenant}")).once().bytes().await) {
         note(format!(
-            "warning: the tenant {tenant} has not been used before; if that is a slip, see `ulak tenants list`"
+            "warning: the tenant {tenant} has not been used before; if that is a typo, see `ulak tenants list`"
         ));
     }
 }

@@ -7,7 +7,7 @@ use crate::cli::{input::span, output::note};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct PauseEnd {
-    /// Resume by itself at this time, or after a span such as 2h
+    /// Resume automatically at this time, or after a duration such as 2h
     #[arg(long, value_name = "TIME", value_parser = time_ahead)]
     pub(super) until: Option<Timestamp>,
 }

@@ -29,8 +29,8 @@ const FORMS: &str = r#"give one event a line, a JSON array of events, or {"event
 pub(in crate::cli) struct Publish {
     /// JSON Lines or a JSON array of events, each with its tenant; - reads standard input
     file: PathBuf,
-    /// Events without an id get one from this and their position, so a run with the same key repeats none
-    /// [default: a new one]
+    /// Derive missing event ids from this key, so that a second run with the same key publishes nothing twice [default:
+    /// a new key]
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
 }

@@ -32,29 +32,29 @@ pub(in crate::cli) struct Send {
     #[arg(value_name = "JSON")]
     #[serde(skip)]
     payload: String,
-    /// An id is published only once [default: a new one]
+    /// The event's id; Ulak publishes each id only once [default: a new id]
     #[arg(long)]
     id: Option<EventId>,
     /// The version of the type's schema
     #[arg(long, value_name = "N")]
     version: Option<u32>,
-    /// When it happened
+    /// When the event happened
     #[arg(long, value_name = "TIME", value_parser = input::time)]
     occurred_at: Option<Timestamp>,
     /// The resource that the event is about
     #[arg(long)]
     subject: Option<String>,
-    /// The event's place among those of its subject
+    /// The event's sequence number within its subject
     #[arg(long, value_name = "N")]
     sequence: Option<u64>,
-    /// Endpoints that have channels get it only if they share one of these
+    /// The event's channels; an endpoint that has channels gets the event only if it has one of these
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     channels: Vec<String>,
-    /// One more address, for this event only
+    /// An extra URL that receives this event, in addition to the tenant's endpoints
     #[arg(long, value_name = "URL")]
     webhook_url: Option<String>,
-    /// A further subject, by which the event is found and erased; repeat it for up to five
+    /// A tag by which you can find and erase the event; repeat the flag for up to five tags
     #[arg(long = "tag", alias = "tags", value_name = "TEXT")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tags: Vec<String>,
@@ -62,7 +62,7 @@ pub(in crate::cli) struct Send {
     #[arg(long = "variant", value_name = "N=JSON", value_parser = variant)]
     #[serde(skip)]
     other_versions: Vec<(u32, String)>,
-    /// Send it then: a time, or a span from now such as 2h, up to 30 days
+    /// Schedule the event for this time, or after a duration such as 2h; at most 30 days ahead
     #[arg(long, value_name = "TIME", value_parser = time_ahead)]
     deliver_at: Option<Timestamp>,
     /// The W3C trace context that the event joins

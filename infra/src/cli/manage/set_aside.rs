@@ -15,7 +15,7 @@ use crate::cli::{
 pub(in crate::cli) enum Command {
     /// List the rows and why they were set aside
     List {
-        /// Only this tenant's
+        /// Only for this tenant
         #[arg(long, value_name = "NAME")]
         tenant: Option<String>,
         #[command(flatten)]
@@ -23,9 +23,10 @@ pub(in crate::cli) enum Command {
     },
     /// Show a row as it was written
     Get { id: RowId },
-    /// Publish rows after all, once the schema that refused them is corrected
+    /// Publish rows again, after you have fixed the schema that refused them
     ///
-    /// This takes outbox rows. `ulak events replay` hands received events on again, and `ulak replay` posts files.
+    /// This command replays outbox rows. To hand received events to your app again, use `ulak events replay`. To post
+    /// saved files, use `ulak replay`.
     #[command(group = clap::ArgGroup::new("which").args(["ids", "all", "tenant"]).required(true))]
     Replay {
         #[arg(value_name = "ID", conflicts_with = "dry_run")]

@@ -18,7 +18,7 @@ const KEY_TYPES: [&str; 2] = ["hmac", "ed25519"];
 pub(in crate::cli) struct Rotation {
     #[command(flatten)]
     secret: SecretOptions,
-    /// How long the old secret stays good; 0 revokes it at once [default: 1d]
+    /// How long the old secret stays valid; 0 revokes it immediately [default: 1d]
     #[arg(long, value_name = "SPAN", value_parser = input::span)]
     overlap: Option<Duration>,
 }

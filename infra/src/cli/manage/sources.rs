@@ -42,7 +42,7 @@ pub(in crate::cli) enum Command {
         #[command(flatten)]
         confirmation: Confirmation,
     },
-    /// Give a source a new secret, or its first
+    /// Set or rotate a source's secret
     Rotate {
         source: SourceName,
         #[command(flatten)]
@@ -54,7 +54,7 @@ pub(in crate::cli) enum Command {
         #[command(flatten)]
         paging: Paging,
     },
-    /// Verify the kept refused requests with today's settings, and make events of those that pass
+    /// Verify refused requests again with the current settings, and accept those that pass
     Recheck {
         source: SourceName,
         #[command(flatten)]
@@ -69,7 +69,7 @@ pub(in crate::cli) struct Settings {
     flags: Flags<SourceInput>,
     #[command(flatten)]
     secret: SecretOptions,
-    /// Take the last part of the URL from this environment variable
+    /// Read the token, which is the last part of the URL, from this environment variable
     #[arg(long, value_name = "VARIABLE")]
     token_env: Option<String>,
 }
@@ -120,7 +120,9 @@ impl Command {
                 }
                 let record = api.post(&format!("sources/{source}/secret/rotate")).json(body).record().await?;
                 note(format!("{source} has the new secret."));
-                note(format!("If requests were refused for want of it, run `ulak sources recheck {source}`."));
+                note(format!(
+                    "If requests were refused before this secret was set, run `ulak sources recheck {source}`."
+                ));
                 out.either(&record, || Ok(()))
             }
             Self::Rejections { source, paging } => {

@@ -26,10 +26,10 @@ pub(in crate::cli) enum Command {
     /// Erase a subject or a tag, and the payloads of all its events
     Erase {
         subject: String,
-        /// Only what was published to this tenant
+        /// Only events that were published to this tenant
         #[arg(long, value_name = "NAME")]
         tenant: Option<TenantName>,
-        /// Only what this source received
+        /// Only events that this source received
         #[arg(long, value_name = "NAME")]
         source: Option<SourceName>,
         /// Only count what would be erased

@@ -26,7 +26,7 @@ pub(in crate::cli) enum Command {
     List(Paging),
     /// Show a tenant
     Get { tenant: TenantName },
-    /// Add a tenant; one is also added by its first use
+    /// Add a tenant; its first endpoint or event also creates it
     Create {
         tenant: TenantName,
         #[command(flatten)]
@@ -46,35 +46,35 @@ pub(in crate::cli) enum Command {
         #[command(flatten)]
         confirmation: Confirmation,
     },
-    /// Hold all the tenant's deliveries until it is resumed; they use no attempts meanwhile
+    /// Hold all of a tenant's deliveries until you resume it, without using their attempts
     Pause {
         tenant: TenantName,
         #[command(flatten)]
         end: PauseEnd,
     },
-    /// End the tenant's pause, and send what it held
+    /// Resume a tenant, and send its held deliveries
     Resume { tenant: TenantName },
     /// Print a short-lived link to the tenant's portal
     #[command(alias = "portal-link")]
     Portal {
         tenant: TenantName,
-        /// Whom the activity trail names for what is done through it
+        /// The user's name, as the activity trail records it for this link
         #[arg(long)]
         actor: Option<String>,
-        /// Let it change nothing and see no secret
+        /// Allow no changes and show no secrets
         #[arg(long)]
         read_only: bool,
         /// The language of its pages, en or tr [default: the browser's]
         #[arg(long)]
         locale: Option<String>,
     },
-    /// Send again what has failed, for its active endpoints and its webhook_url deliveries
+    /// Resend a tenant's failed deliveries to its active endpoints and webhook_url addresses
     Recover {
         tenant: TenantName,
         #[command(flatten)]
         recovery: Recovery,
     },
-    /// End all links to the tenant's portal, and all sessions there
+    /// Revoke all of a tenant's portal links and sessions
     EndPortalLinks { tenant: TenantName },
     /// Print the tenant's signing secret
     Secret { tenant: TenantName },
@@ -84,7 +84,7 @@ pub(in crate::cli) enum Command {
         #[command(flatten)]
         rotation: SigningRotation,
     },
-    /// End the overlap after a rotation
+    /// Finish a rotation, so that only the new secret signs
     Activate { tenant: TenantName },
 }
 

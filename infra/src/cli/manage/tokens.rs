@@ -17,7 +17,7 @@ pub(in crate::cli) enum Command {
         #[command(flatten)]
         paging: Paging,
     },
-    /// Make a token, which is shown only this once
+    /// Create a token and print it; it cannot be shown again
     Create { tenant: TenantName },
     /// Revoke a token
     Delete { tenant: TenantName, id: TokenId },

@@ -71,7 +71,7 @@ async fn the_target_comes_from_a_folder_a_stack_or_the_environment() {
 
     assert_has(&run(&mut with_aws("status --stack typo"), 1).await.err(), &["Stack does not exist", "--region"]);
     assert_has(&run(&mut with_aws("status"), 1).await.err(), &["no answer from", "hint: check ULAK_URL"]);
-    assert_has(&run(&mut against(url, "status"), 1).await.err(), &["not the API key", "ULAK_API_KEY"]);
+    assert_has(&run(&mut against(url, "status"), 1).await.err(), &["API key is wrong", "ULAK_API_KEY"]);
     assert_has(&run(command("status").current_dir(&elsewhere), 1).await.err(), &["hint: start `ulak dev`"]);
     run(&mut with_aws(&format!("--data {data} status --stack ulak")), 2).await;
     run(command("status").env("ULAK_URL", url), 2).await;

@@ -96,7 +96,7 @@ async fn exported_events_replay_byte_for_byte_from_safe_file_names() {
     assert_eq!(requests.len(), 3);
     assert!(bodies.iter().all(|body| requests.iter().any(|request| request.body == body)));
     assert!(requests.iter().all(|request| is_well_signed("github", request)));
-    assert_has(&run(replay("401").arg("--as-recorded"), 1).await.err(), &["did not take 3 of 3"]);
+    assert_has(&run(replay("401").arg("--as-recorded"), 1).await.err(), &["did not accept 3 of 3"]);
 }
 
 #[tokio::test]

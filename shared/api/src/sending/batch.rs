@@ -22,24 +22,25 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Serialize, ToSchema)]
 struct BatchResults {
-    /// One for each event, in their order.
+    /// One result for each event, in the order of the request.
     results: Vec<BatchResult>,
 }
 
 #[derive(Serialize, ToSchema)]
 struct BatchResult {
-    /// What the event would get alone. 202: it is stored. 4xx: it is refused. 5xx: send it again, under this `id`.
+    /// The HTTP status for this event. 202 means stored and 4xx means refused. After a 5xx, send the event again with
+    /// this `id`.
     status: u16,
-    /// Null for a refused event that gave no valid one.
+    /// The event's id, or null if the event was refused and had no valid id.
     #[schema(required)]
     id: Option<EventId>,
-    /// Null if it is stored.
+    /// The error code, or null if the event is stored.
     #[schema(required)]
     code: Option<ProblemCode>,
-    /// For people. It may change.
+    /// A message for people. Its text may change.
     #[serde(skip_serializing_if = "Option::is_none")]
     detail: Option<String>,
-    /// The field at fault.
+    /// The invalid field.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
 }

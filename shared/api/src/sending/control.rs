@@ -75,9 +75,9 @@ async fn cancel_delivery(
     Ok(Json(app.control.cancel_one(&actor, &tenant, &route.id(Resource::Delivery)?).await?.into()))
 }
 
-/// Send an endpoint the stored events that it has not had
+/// Send an endpoint the stored events that it has not received
 ///
-/// It gets those that it would take today, under their own ids.
+/// The endpoint gets the events that match its current settings, with their original ids.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/endpoints/{id}/backfill", tag = "Endpoints", request_body = BackfillInput, responses(
     (status = 200, description = "The count of a dry run", body = DryRun),
     (status = 202, description = "The job has started", body = JobView)))]

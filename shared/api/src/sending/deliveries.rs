@@ -59,17 +59,17 @@ pub(super) struct DeliveryView {
     webhook_url: Option<String>,
     status: DeliveryStatus,
     reason: Option<Reason>,
-    /// What went wrong, where the fault is Ulak's own or a script's. It is masked for a `viewer`.
+    /// The error message, if Ulak or a script caused the failure. It is masked for a `viewer`.
     error: Option<String>,
-    /// Why the last resend failed, of a delivery that had arrived before and so stays `delivered`.
+    /// Why the last resend failed. The delivery stays `delivered`, because an earlier attempt succeeded.
     resend_reason: Option<Reason>,
     attempt_count: u32,
     last_status_code: Option<u16>,
-    /// `null` once it has finished, and while it is held.
+    /// When the next attempt is due, or `null` if the delivery is finished or held.
     next_attempt_at: Option<Timestamp>,
-    /// Whether a limit, the breaker or the pause is holding it back. That uses no attempt.
+    /// Whether a limit, the circuit breaker or a pause is holding the delivery. Waiting uses no attempt.
     held: bool,
-    /// When its event was dispatched, also if a backfill made it later.
+    /// When the event was dispatched. A backfilled delivery also has this time.
     created_at: Timestamp,
     finished_at: Option<Timestamp>,
 }
@@ -103,23 +103,23 @@ impl From<ShownDelivery> for DeliveryView {
 struct AttemptView {
     number: u32,
     at: Timestamp,
-    /// `null` for a queue, topic or bus.
+    /// The HTTP method, or `null` for a queue, topic or bus.
     method: Option<String>,
-    /// Where it went. `null`, like `body_sha256` and `response_headers`, if that was not recorded.
+    /// The URL of the request. This field, `body_sha256` and `response_headers` are `null` if they were not recorded.
     url: Option<String>,
-    /// Of the request's body, in hexadecimal.
+    /// The SHA-256 of the request body, in hexadecimal.
     body_sha256: Option<String>,
     status_code: Option<u16>,
     duration_ms: u64,
-    /// Why no reply came.
+    /// Why the attempt got no response.
     error: Option<String>,
-    /// Why no reply came, as a stable code. `null` beside an `error` if that was not recorded.
+    /// A stable code for `error`. It is `null` for attempts of releases that recorded no code.
     error_code: Option<ErrorCode>,
     /// Names are in lower case, and the values of custom headers are masked.
     request_headers: BTreeMap<String, String>,
-    /// Up to 4 KiB of them, with credentials masked.
+    /// Up to 4 KiB of the response headers, with credentials masked.
     response_headers: Option<BTreeMap<String, String>>,
-    /// The first 4 KiB.
+    /// The first 4 KiB of the response body.
     response_body: Option<String>,
 }
 
@@ -145,7 +145,8 @@ impl From<ShownAttempt> for AttemptView {
 
 /// List all tenants' deliveries
 ///
-/// They come one tenant after another, each newest first. With `status=failed`, a `subject` or a `tag`, all come newest first.
+/// Deliveries are grouped by tenant, newest first within each. With `status=failed`, a `subject` or a `tag`, the whole
+/// list is newest first.
 #[utoipa::path(get, path = "/v1/deliveries", tag = "Deliveries", params(SelectionFilter),
     responses((status = 200, description = "A page", body = List<DeliveryView>)))]
 async fn list_all_deliveries(
@@ -196,13 +197,13 @@ async fn list_attempts(
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct WhichBody {
-    /// The attempt's `body_sha256`. It is needed only where a fault gave two attempts one number.
+    /// The attempt's `body_sha256`. You need it only if a crash left two attempts with the same number.
     sha256: Option<String>,
 }
 
 /// Get the bytes that an attempt sent
 ///
-/// Once the event's data is erased, the answer is 410.
+/// Returns 410 if the event's data was erased.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/deliveries/{id}/attempts/{number}/body", tag = "Deliveries", params(WhichBody),
     responses((status = 200, description = "The request's body", body = Value)))]
 async fn get_attempt_body(
@@ -231,7 +232,7 @@ async fn resend_delivery(
     Ok(accepted(app.deliveries.resend(&actor, &tenant, &route.id(Resource::Delivery)?).await?.into()))
 }
 
-/// Send again all that an endpoint failed to get or missed
+/// Resend an endpoint's failed deliveries
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/endpoints/{id}/recover", tag = "Endpoints", request_body = RecoveryInput, responses(
     (status = 200, description = "The count of a dry run", body = DryRun),
     (status = 202, description = "The job has started", body = JobView)))]
@@ -243,7 +244,7 @@ async fn recover_endpoint(
     recover(call, RecoveryScope::Endpoint(&endpoint), input).await
 }
 
-/// Send again all that a tenant failed to get
+/// Resend a tenant's failed deliveries
 ///
 /// It covers the tenant's active endpoints and its `webhook_url` deliveries.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/recover", tag = "Tenants", request_body = RecoveryInput, responses(
@@ -253,7 +254,7 @@ async fn recover_tenant(call: Call, OfTenant(tenant): OfTenant, Body(input): Bod
     recover(call, RecoveryScope::Tenant(&tenant), input).await
 }
 
-/// Send again what has failed, for all tenants
+/// Resend the failed deliveries of all tenants
 #[utoipa::path(post, path = "/v1/recover", tag = "Operations", request_body = RecoveryInput, responses(
     (status = 200, description = "The count of a dry run", body = DryRun),
     (status = 202, description = "The job has started", body = JobView)))]

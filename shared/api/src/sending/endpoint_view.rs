@@ -28,7 +28,7 @@ pub(super) struct EndpointView {
     description: Option<String>,
     metadata: BTreeMap<String, String>,
     status: EndpointStatus,
-    /// When its pause ends by itself.
+    /// When the pause ends automatically.
     paused_until: Option<Timestamp>,
     /// Why Ulak suspended it.
     status_reason: Option<String>,
@@ -42,7 +42,7 @@ pub(super) struct EndpointView {
     variables: BTreeMap<String, String>,
     #[serde(flatten)]
     profile: Profile,
-    /// The settings that it has not chosen itself, of which the values in force are shown.
+    /// The names of the inherited settings. Their fields show the inherited values.
     inherited: Vec<&'static str>,
     key_type: KeyType,
     /// The values are masked.
@@ -54,20 +54,21 @@ pub(super) struct EndpointView {
     broadcasts: bool,
     ordered: bool,
     email: Option<String>,
-    /// `apply`, or `stack/<stack>/<logical id>` for a template's resource. Null for any other maker.
+    /// The tool that created the endpoint: `apply`, or `stack/<stack>/<logical id>` for a template's resource.
+    /// Otherwise null.
     made_by: Option<String>,
     created_at: Timestamp,
     updated_at: Timestamp,
-    /// Only in the reply that creates it.
+    /// The signing secret. Only the response to the creation has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) secret: Option<String>,
-    /// Only in the reply that creates it with an Ed25519 key.
+    /// The Ed25519 public key. Only the response to the creation has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) public_key: Option<String>,
     /// Present while the circuit breaker is open. Lists leave it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) next_probe_at: Option<Timestamp>,
-    /// Settings that can take no effect. Only in the reply to a change.
+    /// Settings that are valid but probably a mistake. Only the response to a change has them.
     #[serde(skip_serializing_if = "Option::is_none")]
     warnings: Option<Vec<String>>,
 }
@@ -90,7 +91,7 @@ enum AuthView {
     },
 }
 
-/// What is set is masked.
+/// The endpoint's TLS settings, with their values masked.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Tls)]
 struct TlsView {

@@ -90,7 +90,7 @@ struct Which {
 
 /// Check a new or changed endpoint without storing it
 ///
-/// It refuses what adding the endpoint would, or changing the one that has its `uid`.
+/// Validates the body as a new endpoint, or as an update if an endpoint has its `uid`.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/endpoint-preview", tag = "Endpoints", params(Depth, Which), request_body = EndpointInput,
     responses((status = 200, description = "The endpoint as it would be", body = PreviewView)))]
 async fn preview_endpoint(
@@ -138,7 +138,7 @@ async fn patch_endpoint(
 /// Delete an endpoint
 ///
 /// Its pending deliveries are cancelled.
-#[utoipa::path(delete, path = "/v1/tenants/{tenant}/endpoints/{id}", tag = "Endpoints", responses((status = 204, description = "It is gone")))]
+#[utoipa::path(delete, path = "/v1/tenants/{tenant}/endpoints/{id}", tag = "Endpoints", responses((status = 204, description = "Deleted")))]
 async fn delete_endpoint(Call(app, actor): Call, OfEndpoint(_tenant, endpoint): OfEndpoint) -> Result<StatusCode> {
     app.endpoints.delete(&actor, &endpoint).await?;
     Ok(StatusCode::NO_CONTENT)

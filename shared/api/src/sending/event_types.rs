@@ -43,14 +43,15 @@ struct EventTypeView {
     thin: bool,
     hidden: bool,
     deprecated: bool,
-    /// Present if it was archived through Svix's API.
+    /// Present if the version was archived through Svix's API.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     archived: bool,
     created_at: Timestamp,
-    /// `apply`, or `stack/<stack>/<logical id>` for a template's resource. Null for any other maker.
+    /// The tool that created the version: `apply`, or `stack/<stack>/<logical id>` for a template's resource.
+    /// Otherwise null.
     made_by: Option<String>,
-    /// Lists leave it out, as they do `example`.
+    /// The JSON Schema of `data`. Lists omit this field and `example`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Value>)]
     schema: Option<Box<RawValue>>,
@@ -133,7 +134,7 @@ async fn put_event_type(
 }
 
 /// Remove a version of an event type
-#[utoipa::path(delete, path = "/v1/event-types/{type}/{version}", tag = "Event types", responses((status = 204, description = "It is gone")))]
+#[utoipa::path(delete, path = "/v1/event-types/{type}/{version}", tag = "Event types", responses((status = 204, description = "Deleted")))]
 async fn delete_event_type(Call(app, actor): Call, route: Route) -> Result<StatusCode> {
     let (event_type, version) = named(&route)?;
     app.event_types.delete(&actor, &event_type, version).await?;

@@ -56,11 +56,11 @@ struct Envelope {
     sequence: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     subject: Option<String>,
-    /// Deliveries leave them out.
+    /// The event's channels. They are not sent in deliveries.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     channels: Vec<Channel>,
-    /// Present for thin types too; `null` once erased.
+    /// The event's data, also for a thin type, or `null` if it was erased.
     #[schema(value_type = Value)]
     data: Option<Box<RawValue>>,
 }
@@ -81,7 +81,7 @@ fn envelope(event: SentEvent) -> Result<Envelope> {
     })
 }
 
-/// An event with what only the team sees of it.
+/// A published event, including the fields that subscribers do not see.
 #[derive(Serialize, ToSchema)]
 #[schema(as = PublishedEvent)]
 struct EventView {
@@ -168,8 +168,8 @@ async fn publish_event(
 
 /// Read a tenant's feed
 ///
-/// It trails by three seconds and may repeat an event after a fault, but misses none. A cursor that is past retention
-/// gets 410. The tenant's tokens may call it too.
+/// The feed is three seconds behind. It may repeat an event, but never misses one. A cursor older than the retention
+/// gets 410. The tenant's feed tokens may call this route too.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/events", tag = "Events", params(FeedFilter),
     responses((status = 200, description = "A page", body = Feed)))]
 async fn read_feed(
@@ -184,7 +184,8 @@ async fn read_feed(
 
 /// Get an event
 ///
-/// The tenant's tokens may call it too. They get neither tags nor other versions, and no event before its time.
+/// The tenant's feed tokens may call this route too. They do not see `tags`, `variants`, or an event that is still
+/// scheduled.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/events/{id}", tag = "Events", params(WhichVersion),
     responses((status = 200, description = "The event", body = EventView)))]
 async fn get_event(
@@ -201,8 +202,8 @@ async fn get_event(
 
 /// Erase an event's data
 ///
-/// Subscribers' replies go with it, and its pending deliveries are cancelled. The id stays known. For the
-/// tenant `*`, a job erases every tenant's copy of the broadcast.
+/// Also erases subscribers' responses, and cancels the event's pending deliveries. Ulak keeps the id. For the tenant
+/// `*`, a job erases every tenant's copy of the broadcast.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/events/{id}/data", tag = "Events", responses((status = 204, description = "It is erased")))]
 async fn erase_event_data(Call(app, actor): Call, route: Route) -> Result<StatusCode> {
     app.events.erase(&actor, &route.name("tenant")?, &route.id(Resource::Event)?).await?;

@@ -42,7 +42,7 @@ impl From<(Audience, ShownEvent)> for ScheduledView {
 
 /// List all scheduled events
 ///
-/// Those that are still to be sent, soonest first.
+/// Lists the events that are waiting for their `deliver_at`, soonest first.
 #[utoipa::path(get, path = "/v1/scheduled-events", tag = "Events",
     responses((status = 200, description = "A page", body = List<ScheduledView>)))]
 async fn list_scheduled_events(Call(app, actor): Call, Listing(page, _): Listing) -> Result<Json<List<ScheduledView>>> {
@@ -51,7 +51,8 @@ async fn list_scheduled_events(Call(app, actor): Call, Listing(page, _): Listing
 
 /// List a tenant's scheduled events
 ///
-/// Those that are still to be sent, soonest first. Broadcasts are only in the list of all.
+/// Lists the events that are waiting for their `deliver_at`, soonest first. Broadcasts appear only in `GET
+/// /v1/scheduled-events`.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/scheduled-events", tag = "Events",
     responses((status = 200, description = "A page", body = List<ScheduledView>)))]
 async fn list_tenants_scheduled_events(

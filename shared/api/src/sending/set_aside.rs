@@ -32,7 +32,7 @@ struct RowView {
     tenant: String,
     event_id: String,
     field: String,
-    /// `id_reused`, or the rule that `field` breaks. A `viewer` is not shown where in `data` the fault is.
+    /// `id_reused`, or the rule that `field` breaks. A `viewer` does not see which part of `data` is invalid.
     reason: String,
     at: Timestamp,
     /// The row in DynamoDB's typed JSON. Lists leave it out.
@@ -71,7 +71,7 @@ async fn get_row(Call(app, actor): Call, route: Route) -> Result<Json<RowView>> 
 }
 
 /// Erase a row that was set aside
-#[utoipa::path(delete, path = "/v1/set-aside/{id}", tag = "Outbox", responses((status = 204, description = "It is gone")))]
+#[utoipa::path(delete, path = "/v1/set-aside/{id}", tag = "Outbox", responses((status = 204, description = "Deleted")))]
 async fn delete_row(Call(app, actor): Call, route: Route) -> Result<StatusCode> {
     let aside = app.set_aside.get(&actor, &route.id(Resource::Row)?).await?;
     app.set_aside.discard(&actor, &aside).await?;

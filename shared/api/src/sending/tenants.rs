@@ -41,23 +41,23 @@ struct TenantView {
     email: Option<String>,
     metadata: BTreeMap<String, String>,
     shared_secret: bool,
-    /// For each endpoint that has none of its own.
+    /// The rate limit of each endpoint that has none of its own.
     rate_limit: Option<u32>,
     /// Whether all its deliveries are being held.
     paused: bool,
-    /// When its pause ends by itself.
+    /// When the pause ends automatically.
     paused_until: Option<Timestamp>,
     key_type: KeyType,
-    /// What the roles of its destinations must ask for as `sts:ExternalId`.
+    /// The `sts:ExternalId` that the roles of the tenant's destinations must require.
     external_id: String,
     #[serde(flatten)]
     profile: Profile,
-    /// The settings that it has not chosen itself, of which the values in force are shown.
+    /// The names of the inherited settings. Their fields show the inherited values.
     inherited: Vec<&'static str>,
-    /// `apply`, or null for any other maker.
+    /// `apply` if `ulak apply` created the record, and otherwise null.
     made_by: Option<String>,
     created_at: Timestamp,
-    /// Settings that can take no effect. Only in the reply to a change.
+    /// Settings that are valid but probably a mistake. Only the response to a change has them.
     #[serde(skip_serializing_if = "Option::is_none")]
     warnings: Option<Vec<String>>,
 }
@@ -142,8 +142,8 @@ async fn preview_tenant(
 
 /// Erase a tenant
 ///
-/// Its endpoints, secrets and tokens go at once, and a job erases its events.
-#[utoipa::path(delete, path = "/v1/tenants/{tenant}", tag = "Tenants", responses((status = 204, description = "It is gone")))]
+/// Deletes the tenant's endpoints, secrets and tokens immediately. A job then erases its events.
+#[utoipa::path(delete, path = "/v1/tenants/{tenant}", tag = "Tenants", responses((status = 204, description = "Deleted")))]
 async fn delete_tenant(Call(app, actor): Call, OfTenant(tenant): OfTenant) -> Result<StatusCode> {
     app.tenants.erase(&actor, &tenant).await?;
     Ok(StatusCode::NO_CONTENT)

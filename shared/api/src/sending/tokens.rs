@@ -27,7 +27,7 @@ pub(super) fn routes() -> Routes {
 struct Token {
     id: TokenId,
     created_at: Timestamp,
-    /// Only in the reply that creates it.
+    /// The token itself. Only the response to the creation has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     token: Option<String>,
 }

@@ -54,14 +54,14 @@ struct ReceivedView {
     replay: u32,
     received_at: Timestamp,
     finished_at: Option<Timestamp>,
-    /// Whether it was fetched from the provider's list, having never arrived.
+    /// Whether the reconciler fetched the event because its webhook never arrived.
     reconciled: bool,
     /// When a recheck found it genuine, if it was refused at first.
     rechecked_at: Option<Timestamp>,
     content_type: Option<String>,
     body_bytes: usize,
     erased: bool,
-    /// Where it stands with each. Empty until an attempt has reached one.
+    /// The event's status for each target. It is empty until the first attempt.
     targets: Vec<TargetState>,
     /// The first and the 20 most recent, oldest first. The last is the current one.
     hand_offs: Vec<HandOff>,
@@ -194,7 +194,7 @@ struct ReplayInput {
 
 /// Hand an event on again
 ///
-/// Without a `target` it goes to all, except that a `failed` event spares those that have had it.
+/// Without `target`, the event goes to all its targets. A `failed` event skips the targets that already have it.
 #[utoipa::path(post, path = "/v1/sources/{name}/events/{id}/replay", tag = "Received events", request_body = Option<ReplayInput>,
     responses((status = 202, description = "It is on its way", body = ReceivedView)))]
 async fn replay_received_event(

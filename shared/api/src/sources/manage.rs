@@ -71,16 +71,16 @@ struct SourceView {
     allowed_ips: Vec<String>,
     rate_limit: Option<u32>,
     max_body_bytes: usize,
-    /// Null while the provider's own window applies.
+    /// How far a signed timestamp may be from Ulak's clock, or null for the provider's default.
     tolerance_seconds: Option<u32>,
     public_url: Option<String>,
     reconcile: Option<ReconcileView>,
     closed: bool,
-    /// `apply`, `stack/<stack>/<logical id>` for a template's resource, or `removed/<stack>/<logical id>` once that
-    /// resource is gone. Null for any other maker.
+    /// The tool that created the source: `apply`, `stack/<stack>/<logical id>` for a template's resource, or
+    /// `removed/<stack>/<logical id>` after that resource was removed. Otherwise null.
     made_by: Option<String>,
     created_at: Timestamp,
-    /// Null while it holds no event.
+    /// When the newest stored event arrived, or null if there is none.
     last_received_at: Option<Timestamp>,
     /// In the response to a change: settings that are valid but probably a mistake, each as `field: text`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -188,13 +188,13 @@ async fn patch_source(
 /// Delete a source
 ///
 /// Its events and their bodies are erased, pending ones included.
-#[utoipa::path(delete, path = "/v1/sources/{name}", tag = "Sources", responses((status = 204, description = "It is gone")))]
+#[utoipa::path(delete, path = "/v1/sources/{name}", tag = "Sources", responses((status = 204, description = "Deleted")))]
 async fn delete_source(Call(app, actor): Call, OfSource(source): OfSource) -> Result<StatusCode> {
     app.sources.delete(&actor, &source).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Give a source a new secret, or its first
+/// Set or rotate a source's secret
 #[utoipa::path(post, path = "/v1/sources/{name}/secret/rotate", tag = "Sources", request_body = SourceRotation,
     responses((status = 200, description = "The source", body = SourceView)))]
 async fn rotate_source_secret(
@@ -216,7 +216,7 @@ struct PreviewView {
 
 /// Check a new or changed source without storing it
 ///
-/// It refuses what creating the source would, or changing it if it exists.
+/// Validates the body as a new source, or as an update if the source exists.
 #[utoipa::path(post, path = "/v1/sources/{name}/preview", tag = "Sources", params(Depth), request_body = SourceInput,
     responses((status = 200, description = "The source as it would be", body = PreviewView)))]
 async fn preview_source(
@@ -247,7 +247,7 @@ async fn list_rejections(
 
 /// Verify the kept refused requests again
 ///
-/// Each is verified with today's settings, as of its arrival. Those that pass become events, and the job counts them.
+/// Ulak verifies each request with the current settings and its original arrival time. Those that pass become events.
 #[utoipa::path(post, path = "/v1/sources/{name}/rejections/recheck", tag = "Sources",
     responses((status = 202, description = "The job has started", body = JobView)))]
 async fn recheck_rejections(Call(app, actor): Call, OfSource(source): OfSource) -> Result<Reply<JobView>> {

@@ -53,7 +53,7 @@ pub enum Reason {
     ForbiddenUrl,
     /// Its secret or its custom headers cannot be opened, or the secret cannot sign as the endpoint asks.
     SecretUnreadable,
-    /// Another fault of Ulak's own that no retry would mend.
+    /// Another fault of Ulak's own that no retry would fix.
     InternalError,
     /// The endpoint's script threw, or passed a limit.
     TransformFailed,
@@ -124,7 +124,7 @@ pub struct Delivery {
     pub jobs: JobMarks,
     /// When its event was published, if that was scheduled for later.
     pub scheduled_at: Option<Timestamp>,
-    /// When its event was dispatched, also if a backfill made it later.
+    /// When the event was dispatched. A backfilled delivery also has this time.
     pub created_at: Timestamp,
     pub finished_at: Option<Timestamp>,
     pub attempt_count: u32,

@@ -37,7 +37,7 @@ impl PauseEdit {
     pub fn new(paused: Option<bool>, until: Change<Timestamp>, now: Timestamp) -> Result<Self, Invalid> {
         match until {
             Change::To(Some(_)) if paused == Some(false) => {
-                Err(Invalid::new("paused_until", "can only be given together with a pause, or alone"))
+                Err(Invalid::new("paused_until", "cannot be combined with a setting that ends the pause"))
             }
             Change::To(Some(until)) if until <= now => {
                 Err(Invalid::new("paused_until", "must be in the future").coded("invalid-past"))

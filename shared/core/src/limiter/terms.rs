@@ -11,7 +11,7 @@ pub(super) const BOOKING: Duration = SECOND;
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub max_concurrency: u32,
-    /// Requests a second.
+    /// The maximum number of requests per second.
     pub rate_limit: Option<u32>,
     pub breaker: bool,
 }

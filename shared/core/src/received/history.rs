@@ -16,10 +16,10 @@ const RECENT_KEPT: u32 = 20;
 /// Beyond this, earlier hand-offs lose their targets, oldest first. Only very long addresses reach it.
 const MAX_TARGET_BYTES: usize = 96 * 1024;
 
-/// One pass of an event towards its targets, with all its attempts. What was not recorded is null.
+/// One hand-off of an event to its targets, including its retries. Fields that were not recorded are null.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct HandOff {
-    /// 0 for the first, and the message's `replay` for the others.
+    /// The message's `replay` number, which is 0 for the first hand-off.
     pub replay: u32,
     pub status: Option<Status>,
     pub reason: Option<Reason>,
@@ -29,7 +29,7 @@ pub struct HandOff {
     pub finished_at: Option<Timestamp>,
     /// The queue that its last attempt was sent to, if it was sent.
     pub queue_url: Option<String>,
-    /// In place of `queue_url`, where there were several targets or one of another kind.
+    /// The result for each target. It replaces `queue_url` unless the only target was a queue.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<TargetState>,
 }

@@ -13,7 +13,7 @@ use crate::{
     route::Target,
 };
 
-/// Where an event stands with one target.
+/// An event's status for one target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct TargetState {
     /// A queue's URL, the ARN of a topic or a bus, or `tenant:<name>`.
@@ -22,7 +22,7 @@ pub struct TargetState {
     pub reason: Option<Reason>,
     /// What went wrong in its last attempt.
     pub error: Option<String>,
-    /// The hand-off that this is the state of. A replay for other targets leaves it alone.
+    /// The `replay` number of this target's latest hand-off. A replay to other targets does not change it.
     pub replay: u32,
 }
 

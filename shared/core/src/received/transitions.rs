@@ -30,7 +30,7 @@ pub enum Outcome {
     Failed {
         error: String,
     },
-    /// A fault that no retry would mend.
+    /// A fault that no retry would fix.
     FailedForGood {
         reason: Reason,
         error: String,

@@ -18,15 +18,16 @@ macro_rules! profile_settings {
             #[flag(Word)]
             signing: $crate::signing::Signing,
 
-            /// The start of the header names of `prefixed` signing, such as X-Acme.
+            /// The prefix of the header names for `prefixed` signing, such as X-Acme.
             #[flag(Text("PREFIX"))]
             header_prefix: String => $crate::edit::header_prefix,
 
-            /// `patient`, `brief`, `standard`, or a schedule such as `{"waits": [60, 300], "retry_4xx": true}`.
+            /// The retry policy: `patient`, `brief`, `standard`, or a schedule such as `{"waits": [60, 300],
+            /// "retry_4xx": true}`.
             #[flag(Policy)]
             retry: $crate::retry::Retry,
 
-            /// What a request's body holds.
+            /// What the request body contains.
             #[flag(Word)]
             body: $crate::event::BodyStyle,
 
@@ -34,11 +35,12 @@ macro_rules! profile_settings {
             #[flag(Bool)]
             breaker: bool,
 
-            /// How long an answer is waited for, from 1 to 30.
+            /// How many seconds Ulak waits for a response, from 1 to 30.
             #[flag(Number)]
             #[schema(minimum = 1, maximum = 30)]
             timeout_seconds: u32 => $crate::edit::number("timeout_seconds", 1..=30),
-            /// How long failures may last before `endpoint.failing` is raised, from 1 to 604,800.
+            /// How many seconds an endpoint may keep failing before Ulak publishes `endpoint.failing`, from 1 to
+            /// 604,800.
             #[flag(Number)]
             #[schema(minimum = 1, maximum = 604800)]
             alert_after_seconds: u32 => $crate::edit::number("alert_after_seconds", 1..=604_800),
@@ -53,7 +55,7 @@ macro_rules! declare_profile {
         $(#[schema $schema:tt])?
         $field:ident: $type:ty $(=> $check:expr)?,
     )*) => {
-        /// The settings in force, whether chosen here or inherited.
+        /// The effective settings, including inherited ones.
         #[derive(Clone, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
         pub struct Profile {
             $($(#[doc = $doc])* pub $field: $type,)*

@@ -27,12 +27,12 @@ pub struct ErasurePreview {
     /// `false` if there may be more: the count has stopped, earlier events are still being indexed, or a row is on its
     /// way out of the outbox. Leave `until` out of the erasure then.
     pub complete: bool,
-    /// Give this to the erasure, and it spares what has come since.
+    /// Send the erasure with this `until` to erase only what was counted.
     pub until: Timestamp,
     pub events: usize,
     pub rows_set_aside: usize,
     pub rows_in_outbox: usize,
-    /// These were not searched, and the erasure will not reach them, because they do not say where the subject is.
+    /// The sources that have no `subject` setting. They were not searched, and the erasure will skip them.
     pub sources_without_subject: Vec<SourceName>,
 }
 

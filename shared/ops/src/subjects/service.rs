@@ -37,11 +37,11 @@ pub struct ErasureInput {
     #[serde(alias = "tag")]
     #[schema(example = "A-1042")]
     pub subject: String,
-    /// Only what was published to this tenant. With `source` too, what either has.
+    /// Only events that were published to this tenant. If you also give `source`, the events of both are erased.
     pub tenant: Option<String>,
     /// Only what this source received, and the copies that its routes gave to tenants.
     pub source: Option<String>,
-    /// Only what had come by then. A dry run gives this.
+    /// Only events from this time or earlier. Use the `until` of a dry run.
     pub until: Option<Timestamp>,
     /// Only count what would be erased.
     #[serde(default)]

@@ -97,7 +97,7 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(reply: &'a Reply) -> Result<T, Stop>
         return Err(Stop::Misconfigured("a page of the list is over the limit of 8 MiB"));
     }
     serde_json::from_slice(&reply.body)
-        .map_err(|_| Stop::Misconfigured("the reply is not this provider's list of events; check `reconcile.url`"))
+        .map_err(|_| Stop::Misconfigured("the response is not this provider's list of events; check `reconcile.url`"))
 }
 
 fn judge(reply: Result<Reply, NoReply>, now: Timestamp) -> Result<Reply, Stop> {

@@ -28,7 +28,7 @@ pub(super) fn suit_provider(source: &Source, signs_time: bool) -> Result<(), Inv
         Err(Invalid::new("reconcile", format!("is for these providers only: {}", reconciled_providers().join(", ")))
             .coded("invalid-for-provider"))
     } else if settings.tolerance_seconds.is_some() && !signs_time {
-        Err(Invalid::new("tolerance_seconds", "would do nothing, since this provider signs no time")
+        Err(Invalid::new("tolerance_seconds", "has no effect, because this provider does not sign a timestamp")
             .coded("invalid-for-provider"))
     } else if settings.secret_key.is_some() && settings.secret_arn.is_none() {
         Err(Invalid::new("secret_key", "needs `secret_arn`, the secret that has this key")
@@ -135,7 +135,7 @@ pub(super) fn types(field: &str, given: Vec<String>) -> Result<Vec<String>, Inva
     let types: Vec<String> = given.iter().map(|text| text.trim().into()).collect();
     let is_valid = |text: &String| !text.is_empty() && !text.strip_suffix('*').unwrap_or(text).contains('*');
     if !types.iter().all(is_valid) {
-        return Err(Invalid::new(field, "must hold types such as invoice.paid, or their starts such as invoice.*")
+        return Err(Invalid::new(field, "must hold types such as invoice.paid, or prefixes such as invoice.*")
             .coded("invalid-types"));
     }
     bounded(field, types)

@@ -26,32 +26,34 @@ use utoipa::ToSchema;
 use super::Result;
 use crate::content::{data_of, header_texts, query_texts};
 
-/// What arrived, fit to be shown. It is empty once erased, or if it cannot be read.
+/// The request's headers, query and body, prepared for display. They are empty if the event was erased or cannot be
+/// read.
 #[derive(Default, Serialize, ToSchema)]
 pub struct Contents {
-    /// Repeats are joined by commas. Credentials were never stored.
+    /// The request's headers, without those that hold credentials. Repeated headers are joined by commas.
     pub headers: BTreeMap<String, String>,
     /// The parameters that the source names in `keep_query`.
     pub query: BTreeMap<String, String>,
-    /// Masked JSON, cut short if long. A body that is neither JSON nor a form has none. For a `viewer` it is masked whole, as
-    /// are the values of the headers and the query.
+    /// The body as masked JSON, truncated if it is long. Only JSON and forms have a preview. For a `viewer`, the whole
+    /// preview and all header and query values are masked.
     pub body_preview: Option<String>,
 }
 
-/// Events by the time of their receipt. Both ends are included.
+/// Selects events by the time when they were received. `since` and `until` are inclusive.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReplayRange {
     pub since: Timestamp,
     /// The default is now.
     pub until: Option<Timestamp>,
-    /// The default is all but `held`.
+    /// Only events with this status. The default is every status except `held`.
     pub status: Option<Status>,
     #[serde(rename = "type")]
     pub event_type: Option<String>,
     #[schema(value_type = Option<String>)]
     pub subject: Option<Subject>,
-    /// One of the source's targets, as an event's `targets` names it. The default is all that are due it.
+    /// Replays only to this target, written as in an event's `targets`. The default is all targets, except those that a
+    /// failed event has already reached.
     pub target: Option<String>,
     /// Only count what would be handed on.
     #[serde(default)]

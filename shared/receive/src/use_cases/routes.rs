@@ -23,11 +23,11 @@ pub struct RouteSpec {
     /// The provider's types. A final `*` stands for any ending. The default is all, also events without a type.
     #[serde(alias = "types", default = "all_types")]
     pub event_types: Vec<String>,
-    /// An EventBridge event pattern over the message, up to 4 KiB.
+    /// An EventBridge event pattern of up to 4 KiB that the message must match.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub filter: Option<Box<RawValue>>,
-    /// Whether later routes are tried too, once this one has taken an event.
+    /// Whether later routes are still tried after this one has matched.
     #[serde(rename = "continue", default, skip_serializing_if = "std::ops::Not::not")]
     pub continues: bool,
     /// A standard or FIFO queue in the stack's Region.

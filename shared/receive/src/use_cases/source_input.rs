@@ -25,18 +25,20 @@ ulak_core::input! {
     #[derive(Clone)]
     pub struct SourceInput {
         pub name: Option<SourceName>,
-        /// A preset's name such as `stripe`, or `token`, `basic`, `header`, `jwt`, `aws-sns` or `paypal`.
+        /// The provider: a preset such as `stripe`, or one of `token`, `basic`, `header`, `jwt`, `aws-sns` and
+        /// `paypal`.
         #[flag(Text("NAME"))]
         #[schema(example = "stripe")]
         pub provider: Option<String>,
-        /// A scheme of your own, in the form that presets have.
+        /// Your own signature scheme, for a provider that has no preset.
         #[flag(Json)]
         #[schema(value_type = Option<Object>)]
         pub scheme: Option<Scheme>,
-        /// The secret that it replaces stays good for a day; for another overlap, rotate it instead.
+        /// The provider's signing secret. The previous secret stays valid for a day; for a different overlap, rotate
+        /// instead.
         #[schema(value_type = Option<String>)]
         pub secret: Option<SecretString>,
-        /// Your own Secrets Manager secret, in place of `secret`.
+        /// The ARN of your own Secrets Manager secret, to use instead of `secret`.
         #[flag(Text("ARN"))]
         #[schema(value_type = Option<String>)]
         pub secret_arn: Change<String>,
@@ -52,43 +54,45 @@ ulak_core::input! {
         #[flag(Json)]
         #[schema(value_type = Option<Jwt>)]
         pub jwt: Change<Jwt>,
-        /// For the provider `aws-sns`: the topics that are confirmed and taken.
+        /// For the provider `aws-sns`: the topics whose subscriptions and messages the source accepts.
         #[flag(List("ARN"))]
         #[schema(value_type = Option<Vec<String>>)]
         pub topic_arns: Change<Vec<String>>,
         /// The last part of the URL. Generated if left out.
         #[schema(value_type = Option<String>)]
         pub token: Option<SecretString>,
-        /// JSON pointers to hide from previews. `*` is any one step.
+        /// JSON pointers to the fields that previews hide. `*` matches any one key or index.
         #[flag(List("POINTER"))]
         #[schema(value_type = Option<Vec<String>>)]
         pub mask: Change<Vec<String>>,
-        /// What orders events, such as `{"subject": "/order", "sequence": "/version"}`.
+        /// JSON pointers to the subject and sequence number by which Ulak detects outdated events, such as `{"subject":
+        /// "/order", "sequence": "/version"}`.
         #[flag(Json)]
         #[schema(value_type = Option<OrderSchema>)]
         pub order: Change<Order>,
-        /// A JSON pointer to the message's `subject`. It orders nothing.
+        /// A JSON pointer to the body's subject, by which you can find and erase events. It does not affect their
+        /// order.
         #[flag(Text("POINTER"))]
         #[schema(value_type = Option<String>)]
         pub subject: Change<String>,
-        /// Where events go, such as `[{"event_types": ["invoice.*"], "queue_url": "…"}]`.
-        /// Once there are any, a type that none takes is ignored.
+        /// Where events go, such as `[{"event_types": ["invoice.*"], "queue_url": "…"}]`. If a source has routes, it
+        /// ignores events that match none of them.
         #[flag(Json)]
         #[schema(value_type = Option<Vec<RouteSpec>>)]
         pub routes: Change<Vec<RouteSpec>>,
-        /// Requests are taken only from these addresses and CIDR ranges. With none, all are allowed.
+        /// The IP addresses and CIDR ranges from which the source accepts requests. The default is any address.
         #[flag(List("CIDR"))]
         #[schema(value_type = Option<Vec<String>>)]
         pub allowed_ips: Change<Vec<String>>,
-        /// Requests a second.
+        /// The maximum number of requests per second.
         #[flag(Number)]
         #[schema(value_type = Option<u32>, minimum = 1, maximum = 1000)]
         pub rate_limit: Change<u32>,
-        /// The largest body that is taken.
+        /// The size of the largest body that the source accepts.
         #[flag(Number)]
         #[schema(value_type = Option<u32>, minimum = 1, maximum = 4194304)]
         pub max_body_bytes: Change<u32>,
-        /// How far a signed time may be from the clock, in place of the provider's own window.
+        /// How far a signed timestamp may be from Ulak's clock. The default depends on the provider.
         #[flag(Number)]
         #[schema(value_type = Option<u32>, minimum = 1, maximum = 604800)]
         pub tolerance_seconds: Change<u32>,
@@ -98,7 +102,7 @@ ulak_core::input! {
         pub public_url: Change<String>,
         #[schema(value_type = Option<ReconcileInput>)]
         pub reconcile: Change<ReconcileInput>,
-        /// The query parameters that are stored, and given in the message's `query`.
+        /// The query parameters that Ulak stores and passes to your app in the message's `query`.
         #[flag(List("NAME"))]
         #[schema(value_type = Option<Vec<String>>)]
         pub keep_query: Change<Vec<String>>,
@@ -106,18 +110,19 @@ ulak_core::input! {
         #[flag(Number)]
         #[schema(value_type = Option<u32>, maximum = 10000)]
         pub keep_refused: Change<u32>,
-        /// A silence of more than this many seconds raises one notice.
+        /// Ulak sends a notice if the source receives no event for this many seconds.
         #[flag(Number)]
         #[schema(value_type = Option<u32>, minimum = 60, maximum = 31622400)]
         pub expect_every_seconds: Change<u32>,
-        /// While it is true, the URL answers 404 and nothing is reconciled. Stored events stay, and are still handed on.
+        /// Closes the source: its URL returns 404 and reconciliation stops. Stored events are kept, and are still
+        /// handed on.
         #[flag(Bool)]
         #[schema(value_type = Option<bool>)]
         pub closed: Change<bool>,
     }
 }
 
-/// JSON pointers to what orders a source's events.
+/// JSON pointers to the subject and the sequence number in a source's events.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Order)]
 pub struct OrderSchema {
@@ -130,12 +135,12 @@ pub struct OrderSchema {
 #[serde(deny_unknown_fields)]
 pub struct ReconcileInput {
     pub url: String,
-    /// Never shown again. It may be left out while `url` stays the same.
+    /// The bearer token for `url`. It is never returned, and an update may omit it if `url` is unchanged.
     #[schema(value_type = Option<String>)]
     pub credential: Option<SecretString>,
-    /// The default is the source's creation.
+    /// Older events are not fetched. The default is when the source was created.
     pub since: Option<Timestamp>,
-    /// The default is all.
+    /// The event types to fetch. The default is all.
     pub types: Option<Vec<String>>,
 }
 

@@ -42,7 +42,7 @@ const SHORTEST_SAFE_TOKEN: usize = 20;
 pub struct SourceRotation {
     #[schema(value_type = String)]
     pub secret: SecretString,
-    /// How long the previous secret stays good. The default is a day; 0 revokes all old secrets.
+    /// How long the previous secret stays valid. The default is a day; 0 revokes all old secrets.
     pub overlap_seconds: Option<u32>,
 }
 
@@ -386,7 +386,7 @@ impl SourceService {
         let is_teams = source.settings.secret_arn.is_some();
         proof_fields::suit(proof, &source.settings)?;
         if let Some(proof) = proof.filter(|proof| !proof.needs_secret()) {
-            let why = format!("would do nothing, since the provider `{}` has no secret", proof.name());
+            let why = format!("has no effect, because the provider `{}` has no secret", proof.name());
             let given = secret.map(|_| "secret").or(is_teams.then_some("secret_arn"));
             return given.map_or(Ok(()), |field| Err(Invalid::new(field, why).coded("invalid-for-provider").into()));
         }

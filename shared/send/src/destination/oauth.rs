@@ -102,7 +102,7 @@ impl Client {
                 continue;
             }
             let reply = connection.send(self.request(placement, connection.timeout)).await.map_err(|why| {
-                no_token(ErrorCode::TokenServerUnavailable, &format!("the token server gave no reply: {why}"))
+                no_token(ErrorCode::TokenServerUnavailable, &format!("the token server did not respond: {why}"))
             })?;
             if ![400, 401, 403].contains(&reply.status) {
                 return Ok(reply);
@@ -183,7 +183,7 @@ fn read_token(reply: &Reply) -> Result<(Secret, Duration), NoReply> {
     }
     let token = Secret::new(json["access_token"].as_str().unwrap_or_default());
     if token.expose().is_empty() || HeaderValue::from_str(token.expose()).is_err() {
-        return Err(no_token(ErrorCode::TokenUnusable, "the token server's reply has no usable access_token"));
+        return Err(no_token(ErrorCode::TokenUnusable, "the token server's response has no usable access_token"));
     }
     let seconds = json["expires_in"].as_f64().or_else(|| json["expires_in"].as_str()?.trim().parse().ok());
     let lifetime = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(USUAL_LIFETIME);
@@ -209,7 +209,7 @@ mod tests {
                 json!({"access_token": "t", "token_type": "DPoP"}),
                 Err("the token server gave a token that is not a bearer token"),
             ),
-            (200, json!("<html>"), Err("the token server's reply has no usable access_token")),
+            (200, json!("<html>"), Err("the token server's response has no usable access_token")),
             (401, json!({"error": "invalid_client"}), Err("the token server answered 401 invalid_client")),
             (400, json!({"error": "hunter2 is wrong"}), Err("the token server answered 400")),
         ] {

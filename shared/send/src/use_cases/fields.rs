@@ -70,12 +70,12 @@ pub(super) fn check_header_names(endpoint: &Endpoint, profile: &Profile) -> Resu
     }
 }
 
-/// What a preview would change, and its view cannot show.
+/// Changes that are not visible in the previewed record.
 #[derive(serde::Serialize, ToSchema)]
 pub struct UnseenChanges {
     /// Those of `secret`, `headers`, `variables`, `auth` and `tls` that would change. With `without_secrets`, it is
     /// `transform` if that would change.
     pub changed_secrets: Vec<&'static str>,
-    /// Settings that would be chosen anew or inherited again, even if what is in force stays the same.
+    /// The settings whose own value would be set, changed or cleared, even if the effective value stays the same.
     pub changed_choices: Vec<&'static str>,
 }

@@ -52,7 +52,7 @@ macro_rules! action_input {
         pub struct $name {
             /// Only this tenant's events.
             pub tenant: Option<String>,
-            /// Only what goes to this endpoint: its id, or with a tenant its `uid`.
+            /// Only deliveries to this endpoint. Give its id, or its `uid` together with `tenant`.
             #[schema(value_type = Option<String>)]
             pub endpoint: Option<EndpointName>,
             /// Only these types, written as in an endpoint's `event_types`.
@@ -61,9 +61,9 @@ macro_rules! action_input {
             pub subject: Option<Subject>,
             #[schema(value_type = Option<String>)]
             pub tag: Option<Subject>,
-            /// Published at this time or later.
+            /// Only events published at this time or later.
             pub since: Timestamp,
-            /// Published at this time or earlier. The default is now.
+            /// Only events published at this time or earlier. The default is now.
             pub until: Option<Timestamp>,
             $($(#[$doc])* #[serde(default)] pub $switch: bool,)*
         }
@@ -95,7 +95,7 @@ action_input! {
 action_input! {
     #[schema(as = Backfill)]
     BackfillInput {
-        /// Also sends the events that the endpoint has had.
+        /// Also sends the events that the endpoint has already received.
         again,
         /// Only count what would be sent.
         dry_run,

@@ -21,11 +21,12 @@ pub struct Activity {
     pub at: Timestamp,
     /// A key's name, a portal link's `actor`, or an IAM identity's ARN.
     pub actor: String,
-    /// The id of a key or a token, `stack_key`, `iam` or `portal`.
+    /// The id of a key or feed token, or one of `stack_key`, `iam`, `portal` and `cloudformation`.
     pub credential: String,
     #[schema(example = "secret.reveal")]
     pub action: String,
-    /// The request's path, with the name of what it creates, or with `?paused=true` and the like if it pauses or resumes.
+    /// The request's path. Ulak appends the name of a record that the request creates, and a query such as
+    /// `?paused=true` for a pause or a resume.
     pub target: String,
     pub method: String,
     pub tenant: Option<TenantName>,

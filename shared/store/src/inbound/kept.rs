@@ -1,4 +1,4 @@
-//! Refused requests, kept whole so that they can be verified again once a setting is mended.
+//! Refused requests, kept whole so that they can be verified again once a setting is fixed.
 //!
 //! The first ones of each day are kept, so a flood pushes nothing out, and a process that has met the day's limit does
 //! not ask again. A request may hold credentials, and the receiver cannot read the key ring. So each is sealed under

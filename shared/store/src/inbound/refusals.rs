@@ -32,7 +32,7 @@ pub(super) const KEPT: Duration = DAY.saturating_mul(KEPT_DAYS);
 const COUNT_BURST: u32 = 1000;
 const COUNT_REFILL: Duration = Duration::from_millis(100);
 
-/// Nothing of the body is kept, and of the headers only their names.
+/// A refused request. The record has its header names, but no header values and no body.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Rejection {
     pub at: Timestamp,
@@ -44,7 +44,7 @@ pub struct Rejection {
     pub source_ip: Option<IpAddr>,
     pub header_names: Vec<String>,
     pub body_bytes: usize,
-    /// How many requests this one stands for: itself, and those left out of the sample before it.
+    /// How many requests this entry represents, including earlier ones that were not sampled.
     pub count: u64,
 }
 

@@ -29,9 +29,12 @@ const PAGE: usize = 50;
 pub struct Job {
     pub id: JobId,
     pub plan: Plan,
+    /// Whether its plan was limited to a subject or a tag. The plan itself forgets that when the job ends.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_for_a_subject: bool,
     pub created_at: Timestamp,
     pub place: Place,
-    /// How many things it has dealt with so far.
+    /// How many records the job has processed so far.
     pub handled: u64,
     /// How many steps it has finished.
     #[serde(default)]
@@ -132,6 +135,7 @@ impl Jobs {
         let keep_seconds = keep.as_secs();
         let job = Job {
             id,
+            is_for_a_subject: plan.selects_a_subject(),
             plan,
             created_at: now,
             place,

@@ -155,6 +155,14 @@ impl Plan {
         }
     }
 
+    /// Whether it takes only the events of one subject or tag.
+    pub(super) fn selects_a_subject(&self) -> bool {
+        match self {
+            Self::Replay(replay) => replay.filter.subject.is_some(),
+            _ => self.selection().is_some_and(Selection::names_a_subject_or_tag),
+        }
+    }
+
     /// Erasures do not look at finished jobs, so a job forgets what is private as it ends.
     pub(super) fn forget_private_data(&mut self) {
         match self {

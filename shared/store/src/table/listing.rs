@@ -16,7 +16,8 @@ use crate::{Error, Result, pool::pooled};
 /// Sorts after every character that keys are made of.
 const LAST: char = '~';
 
-/// A place in a list. It holds a sort key and no owner, so it opens nothing that its bearer could not open anyway.
+// A cursor holds a sort key and no owner, so it gives its bearer no further access.
+/// An opaque position in a list. Pass it as `cursor` to get the next page.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Cursor(pub(crate) String);

@@ -48,7 +48,7 @@ impl EventPage<'_> {
     }
 
     fn is_under_way(&self) -> bool {
-        self.event.status == Status::Pending || self.copies.iter().any(is_under_way)
+        self.event.status == Status::Pending || self.copies.iter().any(|copy| copy.is_under_way)
     }
 
     fn has_failed_deliveries(&self) -> bool {
@@ -68,10 +68,6 @@ impl EventPage<'_> {
         let copy = self.copies.iter().find(|copy| Some(&copy.tenant) == tenant.as_ref());
         Badge::forwarded(self.visit, &state.status, &copy.map(|copy| copy.status))
     }
-}
-
-fn is_under_way(copy: &TenantCopy<ShownDelivery>) -> bool {
-    copy.status.is_under_way() || copy.deliveries.iter().any(|delivery| delivery.status == DeliveryStatus::Pending)
 }
 
 pub(super) async fn event(

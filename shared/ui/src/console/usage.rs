@@ -9,7 +9,6 @@ use axum::{
 };
 use ulak_core::{
     ids::{SourceName, TenantName},
-    time::DAY,
     usage::{Day, Usage},
 };
 use ulak_ops::Days;
@@ -18,7 +17,6 @@ use ulak_web::{app::Call, problem::Result};
 
 use crate::pages::{Visit, ceiling, show};
 
-const DAYS: u32 = 30;
 const ROWS_A_READ: usize = 1000;
 const MOST_READS: usize = 30;
 
@@ -127,8 +125,7 @@ async fn read(visit: &Visit, Call(app, actor): &Call, days: Days) -> Result<Tota
 }
 
 pub(super) async fn page(mut visit: Visit, call: Call) -> Result<Response> {
-    let today = Day::of(visit.now());
-    let first = Day::of(today.start() - DAY * (DAYS - 1));
+    let (first, today) = Days::default().bounds(Day::of(visit.now()));
     let (status, totals) = match Box::pin(read(&visit, &call, Days { since: Some(first), until: Some(today) })).await {
         Ok(totals) => (StatusCode::OK, totals),
         Err(problem) => (visit.refuse_unknown_names(problem)?, Totals::default()),

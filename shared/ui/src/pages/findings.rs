@@ -1,4 +1,4 @@
-//! What is amiss, each with the page where it can be seen and mended.
+//! What is amiss, each with the page where it can be seen and fixed.
 
 use askama::{Template, filters::HtmlSafe};
 use ulak_store::Count;

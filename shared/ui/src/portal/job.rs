@@ -25,7 +25,7 @@ pub(crate) struct JobPage<'a> {
 impl JobPage<'_> {
     pub(crate) async fn show(mut visit: Visit, call: &Call, report: JobReport) -> Result<Response> {
         let JobReport { job, outcomes, withdrawn } = report;
-        let scope = JobScope::of(&visit, call, &job.plan).await?;
+        let scope = JobScope::of(&visit, call, &job).await?;
         let is_changing = job.finished_at.is_none() || outcomes.pending > 0;
         visit.live = is_changing.then(|| {
             format!("{:?}", (job.handled, job.finished_at, outcomes.delivered, outcomes.pending, outcomes.failed))

@@ -1,7 +1,10 @@
 //! What a job works on, as its page names it.
 
 use ulak_core::{Timestamp, ids::Uid, selection::Selection};
-use ulak_store::{Count, jobs::Plan};
+use ulak_store::{
+    Count,
+    jobs::{Job, Plan},
+};
 use ulak_web::{app::Call, problem::Result};
 
 use crate::pages::{Visit, is_a_limit};
@@ -19,7 +22,8 @@ pub(super) struct JobScope {
 }
 
 impl JobScope {
-    pub(super) async fn of(visit: &Visit, call: &Call, plan: &Plan) -> Result<Self> {
+    pub(super) async fn of(visit: &Visit, call: &Call, job: &Job) -> Result<Self> {
+        let plan = &job.plan;
         let mut scope = Self::default();
         if let Some(selection) = plan.selection() {
             scope.add_selection(visit, call, selection).await?;
@@ -42,6 +46,8 @@ impl JobScope {
             Plan::EraseSource { name, .. } => scope.facts.push(("source", name.to_string())),
             _ => {}
         }
+        // A job keeps only the hash of a subject or a tag, so the page cannot say which one it was.
+        scope.facts.extend(job.is_for_a_subject.then(|| ("job-subject", visit.t("job-subject-hint").to_string())));
         Ok(scope)
     }
 
@@ -72,7 +78,6 @@ impl JobScope {
         Ok(())
     }
 
-    /// A job keeps only the hash of a subject or a tag, so those cannot be named.
     fn add_events(&mut self, selection: &Selection) {
         let types = Vec::from_iter(selection.types.iter().map(|pattern| pattern.as_str()));
         self.facts.extend((!types.is_empty()).then(|| ("event-types", types.join(", "))));

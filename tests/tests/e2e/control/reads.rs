@@ -62,7 +62,7 @@ async fn it_reads_what_it_selects_beside_ten_times_as_many_others() {
     assert!(usage.read_units / 40.0 < 7.0, "{} read units", usage.read_units);
 }
 
-/// `docs/costs.md` has its results.
+/// `docs/concepts/costs.md` has its results.
 #[tokio::test(start_paused = true)]
 #[ignore = "it takes minutes"]
 async fn ten_thousand_deliveries_of_a_hundred_tenants() {

@@ -178,7 +178,7 @@ async fn the_console_erases_a_subject_and_discards_a_row() {
     let form = console.read("/console/erasure?subject=cus_42").await;
     assert_eq!(rows(&form), ["/console/tenants/acme/events/e1"]);
     let mistyped = console.get("/console/erasure?subject=cus_42&tenant=acne&confirm=true").await.text();
-    assert_says(&mistyped, &["none with this name"]);
+    assert_says(&mistyped, &["Nothing has this name"]);
     let form = console.read("/console/erasure?subject=cus_42&confirm=true").await;
     let job = console.submit(&form, "/console/erasure", &[]).await;
     let row = rows(&console.read("/console/set-aside").await).remove(0);

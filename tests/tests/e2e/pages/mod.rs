@@ -169,7 +169,7 @@ async fn the_console_shows_each_hand_off_and_the_sources_window() {
 
     let console = Visitor::of_console(&world).await;
     let page = console.get(&format!("/console{path}")).await.text();
-    for part in ["routes takes this type", "Replay 1: Handed to the app", &world.context.config.app_queue] {
+    for part in ["matches none of the source", "Replay 1: Handed to the app", &world.context.config.app_queue] {
         assert!(page.contains(part), "{part} is not in {page}");
     }
     assert!(console.get("/console/sources/shop/settings").await.text().contains("Within 900 seconds"));

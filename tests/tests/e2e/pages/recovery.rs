@@ -228,3 +228,29 @@ async fn a_later_recovery_does_not_turn_an_earlier_one_green() {
     assert_says(&portal.read(&first).await, &["Delivered</dt><dd>0", "Failed again</dt><dd>1"]);
     assert_says(&portal.read(&second).await, &["All of them have arrived"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_finished_jobs_page_says_that_it_was_limited_to_a_subject_or_tag() {
+    let world = World::new().await;
+    world.source("billing").await;
+    world.patch("/v1/sources/billing", json!({"subject": "/who"})).await.expect(200);
+    world.get("/v1/subjects?subject=cus_42").await.expect(200);
+    world.advance(10 * MINUTE).await;
+    let console = Visitor::of_console(&world).await;
+    let since = world.now() - HOUR;
+
+    for (path, request, is_limited) in [
+        ("/v1/cancellations", json!({"since": since, "subject": "cus_42"}), true),
+        ("/v1/cancellations", json!({"since": since, "tag": "cus_42"}), true),
+        ("/v1/cancellations", json!({"since": since}), false),
+        ("/v1/sources/billing/replay", json!({"since": since, "subject": "cus_42"}), true),
+        ("/v1/sources/billing/replay", json!({"since": since}), false),
+    ] {
+        let job = world.post(path, request.clone()).await.expect(202);
+        world.advance(10 * MINUTE).await;
+        let page = console.read(&format!("/console/jobs/{}", job["id"].as_str().unwrap())).await;
+        assert_says(&page, &["Done"]);
+        assert_eq!(page.contains("one subject or tag"), is_limited, "{path} {request}");
+        assert!(!page.contains("cus_42"));
+    }
+}

@@ -56,7 +56,7 @@ async fn a_search_that_stops_says_so_and_goes_on_when_asked() {
 
     let stopped = portal.read("/portal/acme/deliveries?type=rare").await;
 
-    assert!(stopped.contains("has not been looked at yet") && !stopped.contains("Nothing matches"), "{stopped}");
+    assert!(stopped.contains("has not been searched yet") && !stopped.contains("Nothing matches"), "{stopped}");
     assert_says(&portal.read(&quoted(&stopped, r#"rel="next" href=""#)[0]).await, &["The list ends here"]);
 }
 
@@ -93,7 +93,7 @@ async fn an_attempt_says_where_it_was_redirected_or_why_no_reply_came() {
         ),
         ("dns", unanswered(ErrorCode::Dns), "host name was not found"),
         ("issuer", unanswered(ErrorCode::CertificateUntrusted), "certificate is not trusted"),
-        ("slow", Answer::hang(), "No reply came in time"),
+        ("slow", Answer::hang(), "No response came in time"),
     ] {
         world.subscribers.script("https://", [answer]);
         world.publish("acme", id).await;

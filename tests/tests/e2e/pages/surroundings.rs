@@ -147,7 +147,7 @@ async fn an_erasure_reaches_an_event_that_no_index_has_yet() {
     let job = console.submit(&question, "/console/erasure", &[]).await.header("location").to_owned();
     world.advance(10 * SECOND).await;
     assert_eq!(world.places_with("private").len(), 1);
-    assert_says(&console.read(&job).await, &["badge waiting", "looks once more"]);
+    assert_says(&console.read(&job).await, &["badge waiting", "searches once more"]);
 
     world.let_the_indexes_catch_up(&indexed);
     world.advance(HOUR).await;

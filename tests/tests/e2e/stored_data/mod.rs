@@ -3,6 +3,7 @@
 //! `tests/fixtures` has one file for each release. The first test run of a new version writes its own. A file must
 //! never change once its release is out.
 
+mod control;
 mod jobs;
 mod scene;
 
@@ -107,6 +108,9 @@ async fn open(fixture: Fixture) {
     finishes_what_was_under_way(&world, &fixture).await;
     if fixture.replies.contains_key(&format!("{OPTIONS}/events")) {
         honours_the_options(&world).await;
+    }
+    if fixture.replies.contains_key(&format!("{}/events", control::TENANT)) {
+        control::carries_on(&world).await;
     }
 
     let seen = world.usage().items_seen;

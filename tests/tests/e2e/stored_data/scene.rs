@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use ulak_ops::RotationStep::{CreateSecret, FinishSecret};
 use ulak_tests::{Answer, HOUR, MINUTE, SECOND, World};
 
-use super::Fixture;
+use super::{Fixture, control};
 
 pub const SHOP: &str = "/v1/tenants/shop";
 pub const OPTIONS: &str = "/v1/tenants/options";
@@ -20,6 +20,7 @@ const HANGING: &str = "https://hanging.example/";
 
 pub async fn play() -> Fixture {
     let world = World::new().await;
+    control::play(&world).await;
     send(&world).await;
     let billing = receive(&world).await;
     for step in [CreateSecret, FinishSecret] {
@@ -50,7 +51,7 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap().to_owned()
 }
 
-async fn ask(world: &World, method: &str, path: &str, body: Value) -> Value {
+pub async fn ask(world: &World, method: &str, path: &str, body: Value) -> Value {
     let response = world.call(method, path, if body.is_null() { String::new() } else { body.to_string() }).await;
     assert_eq!(response.status / 100, 2, "{method} {path}: {}", response.text());
     response.json
@@ -223,8 +224,11 @@ async fn crawl(world: &World) -> BTreeMap<String, Value> {
     paths.extend(["/api/v1/app/svix.app", "/v1/subjects?subject=kept"].map(String::from));
     paths.extend(["/events", "/endpoints/main"].map(|end| format!("{OPTIONS}{end}")));
     paths.extend(["", "/secret", "/events", "/tokens"].map(|end| format!("{SHOP}{end}")));
+    paths.extend(control::paths());
     let mut lists = vec![
-        (format!("{SHOP}/endpoints"), &["/secret"][..]),
+        (format!("{}/endpoints", control::TENANT), &["/secret"][..]),
+        (format!("{}/deliveries", control::TENANT), &["/attempts"]),
+        (format!("{SHOP}/endpoints"), &["/secret"]),
         (format!("{SHOP}/deliveries"), &["/attempts"]),
         (format!("{OPTIONS}/endpoints"), &["/secret"]),
         (format!("{OPTIONS}/deliveries"), &["/attempts"]),

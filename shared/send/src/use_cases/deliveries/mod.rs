@@ -55,9 +55,9 @@ pub struct DeliveryFilter {
     pub types: Option<TypeList>,
     #[param(value_type = Option<String>)]
     pub tag: Option<Subject>,
-    /// Published at this time or later.
+    /// Only events published at this time or later.
     pub since: Option<Timestamp>,
-    /// Published at this time or earlier.
+    /// Only events published at this time or earlier.
     pub until: Option<Timestamp>,
 }
 
@@ -85,7 +85,7 @@ pub struct SelectionFilter {
     #[param(inline)]
     status: Option<DeliveryStatus>,
     tenant: Option<String>,
-    /// Its id, or with a `tenant` its `uid`.
+    /// The endpoint's id, or its `uid` together with `tenant`.
     #[serde(alias = "endpoint_id")]
     #[param(value_type = Option<String>)]
     endpoint: Option<EndpointName>,
@@ -97,9 +97,9 @@ pub struct SelectionFilter {
     subject: Option<Subject>,
     #[param(value_type = Option<String>)]
     tag: Option<Subject>,
-    /// Published at this time or later.
+    /// Only events published at this time or later.
     since: Option<Timestamp>,
-    /// Published at this time or earlier.
+    /// Only events published at this time or earlier.
     until: Option<Timestamp>,
 }
 

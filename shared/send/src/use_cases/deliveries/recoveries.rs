@@ -33,7 +33,7 @@ pub struct RecoveryInput {
     pub since: Timestamp,
     /// Deliveries that failed at this time or earlier. The default is now.
     pub until: Option<Timestamp>,
-    /// Also gives each delivery that is waiting for a later attempt an extra one now, unless it was made after `until`.
+    /// Also makes an extra attempt now for each delivery that is waiting for a retry and was created before `until`.
     #[serde(default)]
     pub retrying: bool,
     /// Only count what would be sent.

@@ -29,7 +29,8 @@ const MAX_TOKEN_PARAMS: usize = 10;
 const MAX_VARIABLES: usize = 20;
 const MAX_PEM_BYTES: usize = 16 * 1024;
 
-/// How Ulak proves itself to the subscriber's server. A secret is never shown again; giving back the mask keeps it.
+/// How Ulak authenticates to the subscriber's server. Responses mask each secret; send the mask back to keep the stored
+/// value.
 #[derive(Clone, Deserialize, ToSchema)]
 #[serde(tag = "type", rename_all = "lowercase", deny_unknown_fields)]
 pub enum AuthInput {
@@ -51,7 +52,7 @@ pub enum AuthInput {
     },
 }
 
-/// Each is PEM of up to 16 KiB. None is shown again; giving back the mask keeps one.
+/// TLS settings, each as PEM of up to 16 KiB. Responses mask them; send the mask back to keep a stored value.
 #[derive(Clone, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TlsInput {

@@ -43,7 +43,7 @@ const MAX_SCRIPT_BYTES: usize = 32 * 1024;
 pub struct DestinationInput {
     #[schema(value_type = String)]
     pub arn: Arn,
-    /// Ulak assumes it with the tenant's `external_id`, on which it must insist.
+    /// The role that Ulak assumes to send. Its trust policy must require the tenant's `external_id`.
     #[schema(value_type = String)]
     pub role_arn: RoleArn,
 }
@@ -51,58 +51,62 @@ pub struct DestinationInput {
 ulak_core::input_with_profile! {
     /// A new endpoint needs `url` or `destination`. A field that is left out keeps its value, and `null` restores its default.
     pub struct EndpointInput {
-        /// A `user:password@` in it is saved as `auth` of the type `basic`.
+        /// The endpoint's URL. Ulak moves a `user:password@` out of it, into `auth` of the type `basic`.
         #[schema(example = "https://example.com/webhooks")]
         pub url: Option<String>,
         pub destination: Option<DestinationInput>,
-        /// Your own name for it: unique in its tenant, and usable wherever its id is.
+        /// Your own name for the endpoint. It must be unique within the tenant, and you can use it in place of the id.
         #[flag(Text("NAME"))]
         #[schema(value_type = Option<String>)]
         pub uid: Change<EndpointName>,
-        /// A note for people.
+        /// A description of the endpoint.
         #[flag(Text("TEXT"))]
         #[schema(value_type = Option<String>)]
         pub description: Change<String>,
-        /// Types, and families such as `order.*`; `order.shipped@2` also fixes the version. The default is all.
+        /// The event types that the endpoint gets. `order.*` matches a family, and `order.shipped@2` pins a version.
+        /// The default is all types.
         #[flag(List("TYPE"))]
         #[schema(value_type = Option<Vec<TypePattern>>)]
         pub event_types: Change<Vec<TypePattern>>,
-        /// Up to 10 channels. With any, it gets only the events that share one.
+        /// Up to 10 channels. An endpoint that has channels gets only the events that have one of them.
         #[flag(List("NAME"))]
         #[schema(value_type = Option<Vec<String>>)]
         pub channels: Change<Vec<String>>,
-        /// An EventBridge event pattern over the envelope, up to 4 KiB.
+        /// An EventBridge event pattern of up to 4 KiB that an event's envelope must match.
         #[schema(value_type = Option<Object>)]
         pub filter: Change<Box<RawValue>>,
         /// JavaScript that defines `function handler(webhook)`, up to 32 KiB.
         #[schema(value_type = Option<String>)]
         pub transform: Change<String>,
-        /// Up to 20, which the script reads as `webhook.env`. Values are never shown again; giving back the mask keeps one.
+        /// Up to 20 values that the script reads as `webhook.env`. Responses mask them; send the mask back to keep a
+        /// stored value.
         #[schema(value_type = Option<BTreeMap<String, String>>)]
         pub variables: Change<BTreeMap<String, SecretString>>,
         #[schema(value_type = Option<AuthInput>)]
         pub auth: Change<AuthInput>,
         #[schema(value_type = Option<TlsInput>)]
         pub tls: Change<TlsInput>,
-        /// The type of its secret. Another type replaces the secret at once; for an overlap, rotate it instead.
+        /// The type of the signing secret. Changing the type replaces the secret immediately; to keep the old secret
+        /// for a while, rotate instead.
         #[flag(Word)]
         #[schema(value_type = Option<KeyType>)]
         pub key_type: Change<KeyType>,
-        /// Generated if left out. A change takes effect at once; for an overlap, rotate it instead.
+        /// The signing secret, generated if omitted. A new value revokes the old one immediately; to keep the old one
+        /// for a while, rotate instead.
         #[schema(value_type = Option<String>)]
         pub secret: Option<SecretString>,
-        /// Sent with every request. Values are never shown again; giving back the mask keeps one.
+        /// Custom headers for every request. Responses mask the values; send the mask back to keep a stored value.
         #[schema(value_type = Option<BTreeMap<String, String>>)]
         pub headers: Change<BTreeMap<String, String>>,
-        /// Requests in flight at once.
+        /// The maximum number of concurrent requests.
         #[flag(Number)]
         #[schema(value_type = Option<u32>, minimum = 1, maximum = 1000)]
         pub max_concurrency: Change<u32>,
-        /// Requests a second.
+        /// The maximum number of requests per second.
         #[flag(Number)]
         #[schema(value_type = Option<u32>, minimum = 1, maximum = 10000)]
         pub rate_limit: Change<u32>,
-        /// Whether it gets events that are published to the tenant `*`.
+        /// Whether the endpoint gets broadcasts, the events that are published to the tenant `*`.
         #[flag(Bool)]
         #[schema(value_type = Option<bool>)]
         pub broadcasts: Change<bool>,
@@ -110,16 +114,16 @@ ulak_core::input_with_profile! {
         #[flag(Bool)]
         #[schema(value_type = Option<bool>)]
         pub ordered: Change<bool>,
-        /// Who is told when deliveries fail.
+        /// The email address for failure notices.
         #[flag(Text("ADDRESS"))]
         #[schema(value_type = Option<String>)]
         pub email: Change<String>,
-        /// Your own notes, up to 4 KiB. Together they replace all earlier ones.
+        /// Your own keys and values, up to 4 KiB in total. An update replaces all existing metadata.
         #[flag(Pairs)]
         #[schema(value_type = Option<BTreeMap<String, String>>)]
         pub metadata: Change<Metadata>,
         pub status: Option<EndpointStatus>,
-        /// Pauses it until this time, when it resumes by itself. `null` makes a pause last until someone resumes it.
+        /// Pauses deliveries until this time, and then resumes them. With `null`, a pause lasts until someone ends it.
         #[schema(value_type = Option<Timestamp>)]
         pub paused_until: Change<Timestamp>,
     }

@@ -52,7 +52,7 @@ impl EndpointRules {
         if let Some((_, Some(role))) = &edit.address
             && !insists_on_its_id(&*self.relay, role).await.map_err(|why| Error::unavailable("AssumeRole", why))?
         {
-            let why = "can be assumed without the external id; make its trust policy ask for that";
+            let why = "can be assumed without the external id; make its trust policy require the external id";
             return Err(Invalid::new("destination.role_arn", why).coded("invalid-role-open").into());
         }
         Ok(edit)
@@ -226,7 +226,7 @@ fn check_fit(endpoint: &Endpoint) -> Result<(), Invalid> {
             Err(Invalid::new(*field, "cannot go with a `destination`").coded("invalid-with-aws"))
         }
         _ if endpoint.auth.is_some() && endpoint.header_names.iter().any(|name| name == "authorization") => {
-            Err(Invalid::new("auth", "cannot go with a custom Authorization header")
+            Err(Invalid::new("auth", "cannot be combined with a custom Authorization header")
                 .coded("invalid-two-authorizations"))
         }
         _ => Ok(()),

@@ -29,26 +29,26 @@ use crate::{
     schema::{Approval, is_thin},
 };
 
-/// Left empty, it takes the first type that the endpoint subscribes to and that has an example, or `webhook.test`.
+/// The test event to send. The default is the first subscribed type that has an example, or else `webhook.test`.
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TestInput {
     #[serde(rename = "type", alias = "event_type")]
     pub event_type: Option<EventType>,
-    /// The default is the one that the endpoint has fixed, or else the newest.
+    /// The type's version. The default is the version that the endpoint has pinned, or else the newest.
     pub version: Option<u32>,
 }
 
-/// The event's fields may also stand beside the other two, in place of `event`.
+/// An event to preview. You can also give the event's fields at the top level instead of in `event`.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PreviewInput {
     pub event: EventInput,
-    /// In place of the endpoint's own. `null` tries it without one.
+    /// Replaces the endpoint's own setting for this preview. `null` previews without it.
     #[schema(value_type = Option<Object>)]
     #[serde(default)]
     pub filter: Change<Box<RawValue>>,
-    /// In place of the endpoint's own. `null` tries it without one.
+    /// Replaces the endpoint's own setting for this preview. `null` previews without it.
     #[schema(value_type = Option<String>)]
     #[serde(default)]
     pub transform: Change<String>,
@@ -57,15 +57,15 @@ pub struct PreviewInput {
 #[derive(Default, Serialize, ToSchema)]
 #[schema(as = DeliveryPreview)]
 pub struct Preview {
-    /// Whether its types, channels and filter all take the event.
+    /// Whether the event matches the endpoint's types, channels and filter.
     pub matches: bool,
     /// `null` if no request would be made.
     pub method: Option<String>,
     /// `null` if no request would be made.
     pub url: Option<String>,
-    /// The very text that would be sent, with the endpoint's variables masked. `null` if nothing would be.
+    /// The exact body that would be sent, with the endpoint's variables masked, or `null` if no request would be sent.
     pub body: Option<String>,
-    /// The script's, and the custom ones masked. The signature is left out.
+    /// The script's headers, and the endpoint's custom headers with masked values. Signature headers are not included.
     pub headers: BTreeMap<String, String>,
     /// Whether the script set `cancel`.
     pub cancelled: bool,

@@ -28,16 +28,17 @@ pub const MAX_DESCRIPTION_CHARS: usize = 2000;
 ulak_core::input! {
     #[derive(Serialize)]
     pub struct EventTypeInput {
-        /// What subscribers read in the portal.
+        /// The description that subscribers see in the portal.
         #[flag(Text("TEXT"))]
         pub description: Option<String>,
-        /// If any version is thin, deliveries of every version leave `data` out.
+        /// Whether deliveries omit `data`. If one version is thin, all versions of the type are.
         #[flag(Bool)]
         pub thin: Option<bool>,
-        /// Keeps this version from the portal, from feeds and from wildcards. An endpoint that names its type still gets it.
+        /// Hides this version from the portal, feeds and wildcard subscriptions. An endpoint that subscribes to the
+        /// type by name still gets it.
         #[flag(Bool)]
         pub hidden: Option<bool>,
-        /// Tells subscribers to move away from this version. It is still delivered.
+        /// Marks this version as deprecated for subscribers. Ulak still delivers it.
         #[flag(Bool)]
         pub deprecated: Option<bool>,
         /// A JSON Schema of up to 256 KiB that `data` must match.

@@ -27,7 +27,7 @@ const TIME_FOR_A_BATCH: Duration = Duration::from_secs(20);
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BatchInput {
-    /// Each needs its `tenant`.
+    /// The events to publish. Each must have a `tenant`.
     // They stay text, so that a malformed one is refused alone.
     #[schema(value_type = Vec<EventInput>, min_items = 1, max_items = 100)]
     events: Vec<Box<RawValue>>,

@@ -37,32 +37,34 @@ use crate::{
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EventInput {
-    /// An id is published once per tenant; other content under it is refused. Generated if left out.
+    /// The event's id, generated if omitted. Ulak publishes each id once per tenant, and refuses a used id with
+    /// different content.
     pub id: Option<String>,
     /// Required in a batch. Otherwise, if given, it must be the tenant in the path.
     pub tenant: Option<String>,
     #[serde(rename = "type")]
     #[schema(example = "order.shipped")]
     pub event_type: String,
-    /// Up to 256 KiB, sent on byte for byte.
+    /// The payload: JSON of up to 256 KiB, which Ulak sends byte for byte.
     #[schema(value_type = Value)]
     pub data: Box<RawValue>,
     pub version: Option<u64>,
     pub occurred_at: Option<String>,
-    /// The resource that `sequence` counts for.
+    /// The person or thing that the event is about, such as an order number.
     pub subject: Option<String>,
-    /// Below 2^53. If left out, Ulak numbers the subject's events itself, unless you numbered its latest.
+    /// The event's position within its subject, below 2^53. If you omit it, Ulak assigns one. It is required if you
+    /// numbered the subject's latest event yourself.
     pub sequence: Option<u64>,
-    /// One more address, for this event only.
+    /// An extra URL that receives this event, in addition to the tenant's endpoints.
     pub webhook_url: Option<String>,
-    /// Up to 10. An endpoint that has channels gets only the events that share one.
+    /// Up to 10 channels. An endpoint that has channels gets the event only if it has one of these.
     pub channels: Option<Vec<String>>,
-    /// Up to 5 further subjects, by which the event is found and erased. Subscribers do not get them.
+    /// Up to 5 tags by which you can find and erase the event. Subscribers do not get them.
     pub tags: Option<Vec<String>>,
     /// The data in up to 10 other versions, such as `{"2": {…}}`. They share the 256 KiB of `data`.
     #[schema(value_type = Option<Object>)]
     pub variants: Option<Box<RawValue>>,
-    /// Up to 30 days ahead. The event is dispatched then, to the endpoints of that time.
+    /// When to send the event, up to 30 days ahead. It goes to the endpoints that the tenant has at that time.
     pub deliver_at: Option<String>,
     /// The W3C trace context that the event joins, in place of the request's header. A malformed one is ignored.
     #[schema(value_type = Value, required = false)]

@@ -32,37 +32,37 @@ use crate::{Eraser, backlog::BacklogKeeper};
 ulak_core::input_with_profile! {
     /// A field that is left out keeps its value, and `null` clears it.
     pub struct TenantInput {
-        /// The name that pages show.
+        /// The display name in the portal and the console.
         #[flag(Text("NAME"))]
         #[schema(value_type = Option<String>)]
         pub name: Change<String>,
-        /// Who is told when deliveries fail, for endpoints that have no address of their own.
+        /// The email address for failure notices about endpoints that have no `email` of their own.
         #[flag(Text("ADDRESS"))]
         #[schema(value_type = Option<String>)]
         pub email: Change<String>,
         /// Replaces the tenant's secret at once. For an overlap, rotate it instead.
         #[schema(value_type = Option<String>)]
         pub secret: Option<SecretString>,
-        /// Whether its endpoints sign with the tenant's secret instead of their own.
+        /// Whether all the tenant's endpoints use the tenant's signing secret instead of their own.
         #[flag(Bool)]
         #[schema(value_type = Option<bool>)]
         pub shared_secret: Change<bool>,
-        /// The type of the tenant's secret. Another type replaces the secret at once.
+        /// The type of the tenant's secret. Changing the type replaces the secret immediately.
         #[flag(Word)]
         #[schema(value_type = Option<KeyType>)]
         pub key_type: Change<KeyType>,
-        /// Requests a second, for each endpoint that has no limit of its own.
+        /// The maximum number of requests per second to each endpoint that has no `rate_limit` of its own.
         #[flag(Number)]
         #[schema(value_type = Option<u32>, minimum = 1, maximum = 10000)]
         pub rate_limit: Change<u32>,
-        /// Your own notes, up to 4 KiB. Together they replace all earlier ones.
+        /// Your own keys and values, up to 4 KiB in total. An update replaces all existing metadata.
         #[flag(Pairs)]
         #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
         pub metadata: Change<Metadata>,
         /// While it is true, all the tenant's deliveries are held and use no attempts.
         #[schema(value_type = Option<bool>)]
         pub paused: Change<bool>,
-        /// Pauses it until this time, when it resumes by itself. `null` makes a pause last until someone resumes it.
+        /// Pauses deliveries until this time, and then resumes them. With `null`, a pause lasts until someone ends it.
         #[schema(value_type = Option<Timestamp>)]
         pub paused_until: Change<Timestamp>,
     }

@@ -67,7 +67,7 @@ impl Sessions {
             let session = self.start(role).await?;
             let (renew_after, expire_after) = match session {
                 Ok(_) => (SESSION - 5 * MINUTE, SESSION - MINUTE),
-                // A subscriber who has mended their role should not have to wait.
+                // A subscriber who has fixed their role should not have to wait.
                 Err(_) => (5 * SECOND, 10 * SECOND),
             };
             Ok((Answer { session, renew_at: now + renew_after }, now + expire_after))
