@@ -97,7 +97,8 @@ impl TargetOptions {
 }
 
 fn of_environment(url: &str, key: Secret) -> Result<Target> {
-    let hint = "check ULAK_URL and ULAK_API_KEY against the stack's ApiUrl and ApiKeySecretArn outputs";
+    let hint = "check ULAK_URL and ULAK_API_KEY against the stack's ApiUrl and ApiKeySecretArn outputs, \
+                or unset both to use `ulak dev`";
     let url = input::web_url(url).map_err(|why| misuse(format!("ULAK_URL {why}"), hint))?;
     if url.scheme() == "http" && !is_local(&url) {
         note("warning: ULAK_URL is plain HTTP, so the API key travels in clear");

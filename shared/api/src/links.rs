@@ -76,7 +76,7 @@ impl Link {
     }
 }
 
-/// Make a link to a tenant's portal
+/// Create a link to a tenant's portal
 ///
 /// Opening it starts a session of four hours.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/portal-link", tag = "Tenants", request_body = Option<PortalLinkInput>,
@@ -99,7 +99,7 @@ async fn end_portal_links(Call(app, actor): Call, OfTenant(tenant): OfTenant) ->
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Make a link to the console
+/// Create a link to the console
 ///
 /// Opening it starts a session of twelve hours with the caller's role, which ends early if this API key stops working.
 #[utoipa::path(post, path = "/v1/console-link", tag = "Operations", request_body = Option<LinkInput>,

@@ -34,7 +34,7 @@ pub struct Outcomes {
     /// Not finished yet. Retries can continue long after the job is done.
     pub pending: u64,
     pub cancelled: u64,
-    /// Selected and not sent, such as an event that the endpoint has had.
+    /// Selected but not sent, such as an event that the endpoint has already received.
     pub skipped: u64,
     /// Rows that are back in the outbox.
     #[serde(skip_serializing_if = "is_zero")]

@@ -1,5 +1,7 @@
 //! Generates the tables of `docs/reference/providers.md` from the presets, and fails when the page is stale.
 
+use std::path::Path;
+
 use crate::crypto::Algorithm;
 use crate::scheme::Rule;
 use crate::template::{Input, Placeholder, Template};
@@ -149,7 +151,7 @@ fn the_tables_are_current() {
 
 #[test]
 fn the_example_schemes_are_valid() {
-    let page = std::fs::read_to_string(PAGE).unwrap();
+    let page = std::fs::read_to_string(Path::new(PAGE).with_file_name("schemes.md")).unwrap();
     let examples: Vec<_> = page.split("```json").skip(1).filter_map(|rest| rest.split("```").next()).collect();
     assert!(!examples.is_empty());
     for example in examples {

@@ -98,7 +98,6 @@ operations! {
 
 /// Not 501, which the SDKs would try again.
 pub fn not_served() -> Error {
-    let detail =
-        "Ulak does not serve this operation of Svix's API. Its guide \"Move from Svix\" lists those that it does.";
+    let detail = "Ulak does not serve this operation of Svix's API. docs/reference/svix.md lists those that it does.";
     Error::new(StatusCode::NOT_FOUND, detail)
 }

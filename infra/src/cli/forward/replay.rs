@@ -63,11 +63,11 @@ impl Replay {
         }
         let hint = match self.sqs {
             true => "see your handler's log",
-            false => "a 400 or 401 often means that the app's secret differs from ULAK_SECRET",
+            false => "if the status is 400 or 401, check that ULAK_SECRET is the secret that the server verifies with",
         };
         match refused {
             0 => Ok(()),
-            _ => Err(failure(format!("your app did not accept {refused} of {}", fixtures.len()), hint)),
+            _ => Err(failure(format!("the server did not accept {refused} of {} requests", fixtures.len()), hint)),
         }
     }
 }

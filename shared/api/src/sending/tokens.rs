@@ -45,7 +45,7 @@ async fn list_tokens(
     Ok(List::of(page.map(|token| Token { id: token.id, created_at: token.created_at, token: None })))
 }
 
-/// Make a token that reads a tenant's feed
+/// Create a token that reads a tenant's feed
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/tokens", tag = "Tenants", responses((status = 201, description = "The token", body = Token)))]
 async fn create_token(Call(app, actor): Call, route: Route) -> Result<Reply<Token>> {
     let tenant = app.tenants.get_or_create(&actor, Action::ManageTokens, &route.name("tenant")?).await?;

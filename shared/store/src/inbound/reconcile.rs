@@ -56,6 +56,7 @@ pub struct Progress {
 pub struct Gap {
     /// When it was noticed.
     pub at: Timestamp,
+    /// Which events are missing, and why.
     pub detail: String,
 }
 
