@@ -353,7 +353,8 @@ def test_every_alarm_pages_and_has_a_runbook_entry():
         entry = "TableThrottledAlarm" if alarm["Namespace"] == "AWS/DynamoDB" else name
         assert f"{entry} in docs/reference/operate.md" in alarm["AlarmDescription"]
         entries.add(entry)
-    assert set(re.findall(r"^### (\w+Alarm)$", (ROOT / "docs/reference/operate.md").read_text(), re.MULTILINE)) == entries
+    manual = (ROOT / "docs/reference/operate.md").read_text()
+    assert set(re.findall(r"^### (\w+Alarm)$", manual, re.MULTILINE)) == entries
 
 
 def test_the_manual_explains_every_parameter_and_output():

@@ -46,10 +46,11 @@ def statuses(stack, path):
 def test_an_upgrade_finishes_the_work_in_flight_and_neither_it_nor_a_rollback_replaces_data(
     aws, built, subscriber, version
 ):
-    released, stateful = with_binaries_of(built, version)
+    released, declared = with_binaries_of(built, version)
     name = "from-" + version.replace(".", "-")
     aws.deploy(released, name, "AllowedRanges=127.0.0.1/32")
     old = Stack(aws, name)
+    stateful = [name for name in declared if name in old.resources]  # Some exist only with an option.
     fixture = stored.read(version, subscriber.url)
     with contextlib.ExitStack() as held:
         for consumer in CONSUMERS:
