@@ -76,7 +76,7 @@ impl Audit {
         out.either(&report, || report.show(out))?;
         let hint = match self.repair {
             true => "they have been queued again; run `ulak audit` in a minute to see that they finished",
-            false => "`ulak audit --repair` wakes them",
+            false => "`ulak audit --repair` queues them again",
         };
         if report.overdue == 0 { Ok(()) } else { Err(failure(format!("{} overdue", report.overdue), hint)) }
     }

@@ -102,7 +102,7 @@ fn describe(finding: &Finding) -> String {
             format!("An event made the tenant {tenant}, which has no endpoint. Check that its name is spelt right")
         }
         FindingCode::Incomplete => {
-            "There are more sources or endpoints than this command checks. `ulak audit` checks all work".into()
+            "There are more sources, endpoints or retries than this command checks. `ulak audit` checks all work".into()
         }
     }
 }

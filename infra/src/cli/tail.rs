@@ -27,7 +27,7 @@ const WATCHED_DELIVERIES: usize = 50;
 
 #[derive(clap::Args)]
 pub(super) struct Tail {
-    /// Follow this source [default: all sources and tenants, polled ten at a time]
+    /// Follow this source; without --source and --tenant, all sources and tenants are polled, ten at a time
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     source: Vec<SourceName>,
     /// Follow this tenant

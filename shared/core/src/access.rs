@@ -11,8 +11,8 @@ use crate::{
     trace::TraceParent,
 };
 
-/// What a key may do. A `publisher` only publishes. A `viewer` reads, an `operator` also sees payloads and resends, and
-/// an `admin` may do everything.
+/// What a key may do. A `viewer` reads, an `operator` also sees payloads and resends, and an `admin` may do everything.
+/// Only a `publisher` and an `admin` can publish.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {

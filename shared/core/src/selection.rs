@@ -120,7 +120,7 @@ pub struct DryRun {
     pub count: usize,
     /// `false` if the count stopped early, so that there may be more.
     pub complete: bool,
-    /// Send the same request with this `until` to act only on the records that were counted.
+    /// Send the same request with this `until` to leave out whatever has come since the count.
     pub until: Timestamp,
     /// For a cancellation without `endpoint`: how many events it would withdraw, delivered or not.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -72,7 +72,7 @@ erasure-of-tenant = It covers what was published to the tenant { $name }.
 erasure-of-source = It covers what the source { $name } received, with its copies.
 erasure-complete = Refused requests about the subject are erased too. Events that arrive after this count are kept.
 erasure-incomplete = There may be more events than could be counted. All of them are erased, and so are refused requests about the subject.
-erasure-warning = The events’ ids are kept, and pending deliveries are cancelled. This cannot be undone.
+erasure-warning = The events’ ids are kept, and pending deliveries and hand-offs are stopped. This cannot be undone.
 invalid-unknown-name = Nothing has this name.
 
 ## console/found
@@ -154,7 +154,7 @@ finding-hand-offs =
         [one] { $n }{ $more } event from { $source } could not be handed on, and will be retried
        *[other] { $n }{ $more } events from { $source } could not be handed on, and will be retried
     }
-finding-incomplete = There are more sources or endpoints than this page checks. Open a source or a tenant to see its own problems
+finding-incomplete = There are more sources, endpoints or retries than this page checks. Open a source or a tenant to see its own problems
 done-holding = Sending is paused.
 done-sending = Sending has resumed.
 finding-waiting = ({ $n }{ $more } waiting)
@@ -165,7 +165,7 @@ finding-undelivered =
        *[other] { $n }{ $more } events from { $source } have not reached their tenant’s endpoints
     }
 withdrawing-title = Cancel events
-withdrawing-lead = Stop events that should not have been published. Deliveries that have not arrived yet will never be sent. Leave a field empty for no limit.
+withdrawing-lead = Stop events that should not have been published. The times are when the events were published. Deliveries that have not arrived yet will never be sent. Leave a field empty for no limit.
 withdrawing-nothing = There is nothing to cancel
 withdrawing-count =
     { $n ->
@@ -554,7 +554,7 @@ reason-gone-hint = That status asks us to stop sending. Make the endpoint active
 reason-inactive = The endpoint was not active
 reason-inactive-hint = Make the endpoint active, then resend this delivery or recover all that failed.
 reason-paused = It was paused for too long
-reason-paused-hint = A pause holds a delivery for a limited time. Resume the endpoint, then resend this delivery or recover all that failed.
+reason-paused-hint = A pause holds a delivery for a limited time. End the pause, then resend this delivery or recover all that failed.
 reason-breaker = The server was down for too long
 reason-breaker-hint = The delivery was held back until its retry schedule ran out. Resend it once the server is up.
 reason-address = The address is not allowed

@@ -47,7 +47,7 @@ pub(in crate::cli) enum Command {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<DeliveryId>,
     },
-    /// Cancel one delivery by its id, or all pending and failed deliveries of events published since --since
+    /// Cancel deliveries by their ids, or all pending and failed deliveries of events published since --since
     ///
     /// Without --endpoint, the selected events are also withdrawn from the feed and from backfills.
     #[command(group = clap::ArgGroup::new("which").args(["ids", "since"]).required(true))]

@@ -67,7 +67,8 @@ pub(super) struct DeliveryView {
     last_status_code: Option<u16>,
     /// When the next attempt is due, or `null` if the delivery is finished or held.
     next_attempt_at: Option<Timestamp>,
-    /// Whether a limit, the circuit breaker or a pause is holding the delivery. Waiting uses no attempt.
+    /// Whether the delivery is waiting for a limit, the circuit breaker, a pause or an earlier ordered event. Waiting
+    /// uses no attempt.
     held: bool,
     /// When the event was dispatched. A backfilled delivery also has this time.
     created_at: Timestamp,

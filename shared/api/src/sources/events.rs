@@ -61,7 +61,7 @@ struct ReceivedView {
     content_type: Option<String>,
     body_bytes: usize,
     erased: bool,
-    /// The event's status for each target. It is empty until the first attempt.
+    /// The event's status for each target. It is empty until an attempt has reached a target.
     targets: Vec<TargetState>,
     /// The first and the 20 most recent, oldest first. The last is the current one.
     hand_offs: Vec<HandOff>,

@@ -32,7 +32,7 @@ pub struct Rotation {
     /// Generated if left out.
     #[schema(value_type = Option<String>)]
     pub secret: Option<SecretString>,
-    /// The type of the new secret. The default is the type of the old one.
+    /// The type of the secret that Ulak generates. The default is the type of the old one.
     pub key_type: Option<KeyType>,
     /// How long the old secret also signs. The default is a day; 0 revokes all old secrets immediately.
     pub overlap_seconds: Option<u32>,
