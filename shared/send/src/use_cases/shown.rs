@@ -57,6 +57,12 @@ pub struct ShownDelivery {
     pub(super) private_error: Option<String>,
 }
 
+impl std::borrow::Borrow<Delivery> for ShownDelivery {
+    fn borrow(&self) -> &Delivery {
+        self
+    }
+}
+
 impl ShownDelivery {
     pub(super) fn reveal_error(&mut self, _: &Permit) {
         self.redacted.error.clone_from(&self.private_error);

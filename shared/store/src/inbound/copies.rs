@@ -1,5 +1,7 @@
 //! The copies of received events that routes have given to tenants, with their deliveries.
 
+use std::borrow::Borrow;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use ulak_core::{
     delivery::Delivery,
@@ -24,8 +26,14 @@ pub struct TenantCopy<D = Delivery> {
     pub event_id: EventId,
     pub status: CopyStatus,
     pub deliveries: Vec<D>,
+}
+
+impl<D: Borrow<Delivery>> TenantCopy<D> {
     /// Whether the copy or one of its deliveries will still be attempted, even if another delivery has failed.
-    pub is_under_way: bool,
+    pub fn is_under_way(&self) -> bool {
+        let mut statuses = self.deliveries.iter().map(|delivery| CopyStatus::of(delivery.borrow()));
+        self.status.is_under_way() || statuses.any(CopyStatus::is_under_way)
+    }
 }
 
 crate::parts! {
@@ -62,12 +70,11 @@ impl TenantCopies {
             return Ok(page);
         }
         let page = self.of_each(page).await?;
-        Ok(page.filter(|(_, copies)| !copies.iter().any(|copy| copy.is_under_way)).map(|(event, _)| event))
+        Ok(page.filter(|(_, copies)| !copies.iter().any(TenantCopy::is_under_way)).map(|(event, _)| event))
     }
 
     async fn read(&self, original: &Received, tenant: TenantName, event_id: EventId) -> Result<TenantCopy> {
-        let mut copy =
-            TenantCopy { tenant, event_id, status: CopyStatus::Missing, deliveries: Vec::new(), is_under_way: false };
+        let mut copy = TenantCopy { tenant, event_id, status: CopyStatus::Missing, deliveries: Vec::new() };
         let Some(owner) = self.tenants.get(&copy.tenant).await? else { return Ok(copy) };
         // The first delivery is written last. Whether all exist must therefore be asked before they are read.
         let is_dispatched = match self.events.get(&owner.uid, &copy.event_id).await? {
@@ -81,8 +88,6 @@ impl TenantCopies {
         let statuses = copy.deliveries.iter().map(CopyStatus::of);
         copy.status =
             statuses.chain((!is_dispatched).then_some(CopyStatus::Pending)).min().unwrap_or(CopyStatus::NotTaken);
-        copy.is_under_way =
-            copy.status.is_under_way() || copy.deliveries.iter().map(CopyStatus::of).any(CopyStatus::is_under_way);
         Ok(copy)
     }
 }

@@ -48,7 +48,7 @@ impl EventPage<'_> {
     }
 
     fn is_under_way(&self) -> bool {
-        self.event.status == Status::Pending || self.copies.iter().any(|copy| copy.is_under_way)
+        self.event.status == Status::Pending || self.copies.iter().any(TenantCopy::is_under_way)
     }
 
     fn has_failed_deliveries(&self) -> bool {

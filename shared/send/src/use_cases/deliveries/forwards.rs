@@ -34,9 +34,9 @@ impl ForwardService {
     pub async fn copies(&self, actor: &Actor, event: &Received) -> Result<Vec<TenantCopy<ShownDelivery>>> {
         actor.authorize(Action::ReadDelivery, None)?;
         let redactor = Redactor::new(&self.trail, actor, None).await?;
-        let show = |TenantCopy { tenant, event_id, status, deliveries, is_under_way }: TenantCopy| {
+        let show = |TenantCopy { tenant, event_id, status, deliveries }: TenantCopy| {
             let deliveries = deliveries.into_iter().map(|delivery| redactor.delivery(delivery)).collect();
-            TenantCopy { tenant, event_id, status, deliveries, is_under_way }
+            TenantCopy { tenant, event_id, status, deliveries }
         };
         Ok(self.copies.of(event).await?.into_iter().map(show).collect())
     }
@@ -63,7 +63,7 @@ impl ForwardService {
         actor.authorize(Action::Resend, None)?;
         let mut is_open = false;
         for copy in self.copies.of(event).await? {
-            is_open |= copy.is_under_way;
+            is_open |= copy.is_under_way();
             let unfinished = [DeliveryStatus::Pending, DeliveryStatus::Failed];
             for delivery in copy.deliveries.iter().filter(|delivery| unfinished.contains(&delivery.status)) {
                 let tenant = self.tenants.get(&copy.tenant).await?.ok_or(Resource::Tenant.not_found())?;
@@ -77,6 +77,6 @@ impl ForwardService {
     /// Whether a replay would add a second send beside one that is on its way.
     pub async fn is_under_way(&self, actor: &Actor, event: &Received) -> Result<bool> {
         actor.authorize(Action::ReadDelivery, None)?;
-        Ok(self.copies.of(event).await?.iter().any(|copy| copy.is_under_way))
+        Ok(self.copies.of(event).await?.iter().any(TenantCopy::is_under_way))
     }
 }
