@@ -60,7 +60,8 @@ def test_an_upgrade_finishes_the_work_in_flight_and_neither_it_nor_a_rollback_re
         assert (len(old.outbox()), subscriber.requests) == (1, [])
 
     new = Stack(aws, name)
-    assert len(stateful) >= 14 and "TableThrottledAlarm" in new.resources
+    assert len(stateful) == 14 and "TableThrottledAlarm" in new.resources
+    assert ("TableThrottledAlarm" not in old.resources) == (version in ("0.1.0", "0.2.0"))
     assert [name for name in stateful if new.resources[name] != old.resources[name]] == []
     assert old.outputs.items() <= new.outputs.items() and new.key == old.key
 
