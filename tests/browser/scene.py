@@ -70,10 +70,6 @@ def taken(subscriber: Subscriber, path: str = "/hooks") -> list[str]:
     return sorted(request.headers["webhook-id"] for request in subscriber.at(path) if request.status == 200)
 
 
-def handed_on(dev: Dev) -> list[str]:
-    return sorted(json.loads(line)["event_id"] for line in (dev.folder / "queues/app.jsonl").read_text().splitlines())
-
-
 def portal_link(dev: Dev, **options: str) -> str:
     return str(dev.call("POST", f"{TENANT}/portal-link", options)["url"])
 

@@ -182,7 +182,7 @@ def test_the_console_adds_a_tenant_changes_a_provider_deletes_a_source_and_tells
     person.enter()
     person.choose("Refusals")
     person.page.get_by_role("button", name="Recheck").click()
-    eventually(lambda: scene.handed_on(dev) == ["delivery-1"], "the recheck")
+    eventually(lambda: dev.handed_on() == ["delivery-1"], "the recheck")
     eventually(lambda: not dev.call("GET", "/v1/status")["amiss"], "the source to be green")
 
     person.page.goto(refusals.replace("refusals", "settings"))
@@ -201,9 +201,9 @@ def test_the_console_adds_a_tenant_changes_a_provider_deletes_a_source_and_tells
 def test_a_replay_by_subject_waits_until_earlier_events_are_listed(dev, person):
     url = dev.call("POST", "/v1/sources", {"name": "code", "provider": "github", "secret": scene.SECRET})["url"]
     assert scene.post_as_github(url, "delivery-1", "push") == 200
-    eventually(lambda: scene.handed_on(dev), "the hand-off")
+    eventually(lambda: dev.handed_on(), "the hand-off")
     person.page.goto(scene.console_link(dev))
     dev.call("PATCH", "/v1/sources/code", {"subject": "/action"})
     person.page.goto(dev.addresses["api_url"] + "/console/sources/code/replay?q=opened")
     person.sees("a replay would miss some")
-    assert (scene.handed_on(dev), dev.call("GET", "/v1/jobs")["data"]) == (["delivery-1"], [])
+    assert (dev.handed_on(), dev.call("GET", "/v1/jobs")["data"]) == (["delivery-1"], [])

@@ -38,7 +38,7 @@ def test_an_operator_adds_a_source_mends_its_secret_and_loses_nothing(dev, perso
     person.enter()
     person.choose("Recheck")
     person.sees("Done", "50")
-    eventually(lambda: scene.handed_on(dev) == ids, "every refused event, once")
+    eventually(lambda: dev.handed_on() == ids, "every refused event, once")
 
     person.choose("Sources")
     person.choose(url)
@@ -48,7 +48,7 @@ def test_an_operator_adds_a_source_mends_its_secret_and_loses_nothing(dev, perso
     person.sees("3 events will be handed on")
     person.page.get_by_role("button", name="Replay").dblclick()
     person.sees("Done")
-    eventually(lambda: scene.handed_on(dev) == sorted(ids + ids[:3]), "the three that were searched for")
+    eventually(lambda: dev.handed_on() == sorted(ids + ids[:3]), "the three that were searched for")
 
     find(person, "delivery-02")
     person.choose("Received from code")

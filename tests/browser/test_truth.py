@@ -152,14 +152,14 @@ def test_a_message_and_a_token_are_shown_once(dev, person):
 def test_a_replay_that_no_route_takes_does_not_say_that_the_app_has_it(dev, person):
     url = dev.call("POST", "/v1/sources", {"name": "code", "provider": "github", "secret": scene.SECRET})["url"]
     scene.post_as_github(url, "delivery-1", "push")
-    eventually(lambda: scene.handed_on(dev), "the hand-off")
+    eventually(lambda: dev.handed_on(), "the hand-off")
     dev.call("PATCH", "/v1/sources/code", {"routes": [{"event_types": ["issues"]}]})
     person.page.goto(scene.console_link(dev))
     for name in ("Sources", url, "Replay these"):
         person.choose(name)
     person.page.get_by_role("button", name="Replay").click()
     expect(person.fact("Skipped")).to_contain_text("1")
-    assert (person.fact("Handed on").inner_text(), scene.handed_on(dev)) == ("0", ["delivery-1"])
+    assert (person.fact("Handed on").inner_text(), dev.handed_on()) == ("0", ["delivery-1"])
     person.misses("have arrived")
 
 

@@ -1,6 +1,6 @@
 """What docs/guides/aws/upgrade.md says about a rollback, checked with the previous release's own command.
 
-Each test writes with this release, kills it, goes on with the previous one on the same folder, and upgrades again.
+Each test writes with this release, kills it, and goes on with the previous one on the same folder.
 """
 
 import json
@@ -77,11 +77,6 @@ def provide(dev, source, event_id, body):
     urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
 
 
-def app_messages(dev):
-    path = dev.folder / "queues/app.jsonl"
-    return [json.loads(line)["event_id"] for line in path.read_text().splitlines()] if path.exists() else []
-
-
 def test_received_events_and_their_ids_are_kept(current, previous):
     large = {"noise": secrets.token_hex(100_000)}
     with current() as dev:
@@ -94,8 +89,8 @@ def test_received_events_and_their_ids_are_kept(current, previous):
     with previous() as dev:
         provide(dev, source, "small", {})
         provide(dev, source, "later", {})  # The closed source is open again.
-        eventually(lambda: "later" in app_messages(dev), "the later event")
-        assert sorted(app_messages(dev)) == ["large", "later", "small"]
+        eventually(lambda: "later" in dev.handed_on(), "the later event")
+        assert dev.handed_on() == ["large", "later", "small"]
         [event] = dev.call("GET", "/v1/sources/forms/events?event_id=large")["data"]
         assert dev.call("GET", f"/v1/sources/forms/events/{event['id']}/body") == large
 

@@ -41,6 +41,11 @@ class Dev:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
             return json.loads(reply.read() or "null")
 
+    def handed_on(self) -> list[str]:
+        """The provider's id of each message that the app has been given, sorted."""
+        lines = (self.folder / "queues/app.jsonl").read_text().splitlines()
+        return sorted(json.loads(line)["event_id"] for line in lines)
+
 
 @contextlib.contextmanager
 def dev(
