@@ -10,7 +10,7 @@ export interface PublishOptions {
   url?: string;
   /** A key with the role `publisher` or more. The default is the variable `ULAK_API_KEY`. */
   apiKey?: string;
-  /** How many times an event is tried after a 5xx, a 429 or no response. The default is 5. */
+  /** The most tries for an event that gets a 5xx, a 429 or no response, including the first. The default is 5. */
   attempts?: number;
   /** How long to wait for each reply. The default is 30. */
   timeoutSeconds?: number;

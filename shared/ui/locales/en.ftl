@@ -30,7 +30,7 @@ act-refused = Refused
 
 ## console/activity
 
-activity-lead = Who changed something, or looked at a secret or a payload, in the last 400 days.
+activity-lead = Who requested a change, or asked to see a secret or a payload, in the last 400 days.
 actor-or-key = Actor or key id
 no-activity = No activity
 no-activity-hint = Changes and reveals appear here, whichever API or page they came through.

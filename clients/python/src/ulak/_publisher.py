@@ -65,7 +65,7 @@ def publish(
         events: A `subject` needs no `sequence` here, since the API can number it.
         url: The stack's output `ApiUrl`. The default is the variable `ULAK_URL`.
         api_key: A key with the role `publisher` or more. The default is the variable `ULAK_API_KEY`.
-        attempts: How many times an event is tried after a 5xx, a 429 or no response.
+        attempts: The most tries for an event that gets a 5xx, a 429 or no response, including the first.
         timeout: Seconds to wait for each reply.
 
     Raises:
